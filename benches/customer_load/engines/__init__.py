@@ -1,0 +1,51 @@
+"""The engines under test.
+
+Each module has a context manager `start(trial, directory)`, which yields an `Engine`
+that is already running and holds an empty customer table.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+FORMAT_TITLES = {"orc": "ORC", "parquet": "Parquet", "csv": "CSV"}
+ENGINE_TITLES = {"wharf": "Wharf", "clickhouse": "ClickHouse", "duckdb": "DuckDB"}
+
+
+def can_read(engine: str, file_format: str) -> bool:
+    return (engine, file_format) != ("duckdb", "orc")
+
+
+@dataclass(frozen=True)
+class RemoteCopy:
+    url: str
+    properties: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Trial:
+    engine: str
+    file_format: str
+    source: Path
+    wharf_binary: Path
+    remote_copy: RemoteCopy | None = None
+    """If set, Wharf loads this in place of `source`."""
+
+    @property
+    def title(self) -> str:
+        return ENGINE_TITLES[self.engine] + (" from MinIO" if self.remote_copy else "")
+
+
+class Engine(Protocol):
+    pid: int
+    """The process that does the engine's work."""
+
+    def load(self) -> None:
+        """Returns once the rows are visible and synced to disk."""
+
+    def query_row(self, sql: str) -> Sequence[object]: ...
+
+    def stored_bytes(self) -> int: ...
+
+    def version(self) -> str: ...

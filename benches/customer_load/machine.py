@@ -1,0 +1,33 @@
+"""What Linux reports about the hardware, a process and a directory."""
+
+import os
+import platform
+from pathlib import Path
+
+
+def core_count() -> int:
+    return len(os.sched_getaffinity(0))
+
+
+def describe_hardware() -> str:
+    processor = _proc_fields("cpuinfo").get("model name", platform.machine())
+    memory_gib = _bytes(_proc_fields("meminfo")["MemTotal"]) / 2**30
+    return f"{processor}, {core_count()} cores, {memory_gib:.0f} GiB"
+
+
+def peak_memory_bytes(pid: int) -> int:
+    # Unlike getrusage, VmHWM does not inherit the peak of the parent process.
+    return _bytes(_proc_fields(f"{pid}/status")["VmHWM"])
+
+
+def directory_bytes(directory: Path) -> int:
+    return sum(path.stat().st_size for path in directory.rglob("*") if path.is_file())
+
+
+def _proc_fields(name: str) -> dict[str, str]:
+    lines = (line.partition(":") for line in Path("/proc", name).read_text().splitlines())
+    return {field.strip(): value.strip() for field, _, value in lines}
+
+
+def _bytes(kibibytes: str) -> int:
+    return int(kibibytes.removesuffix(" kB")) * 1024

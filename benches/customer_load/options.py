@@ -1,0 +1,66 @@
+"""The command line."""
+
+import argparse
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+import customer_load
+from customer_load.dataset import MAX_ROWS
+from customer_load.engines import ENGINE_TITLES, FORMAT_TITLES, can_read
+
+
+@dataclass(frozen=True)
+class Options:
+    rows: int
+    runs: int
+    formats: list[str]
+    engines: list[str]
+    s3: bool
+    wharf: Path
+
+
+def parse_options() -> Options:
+    parser = argparse.ArgumentParser(
+        prog="benches/run", description=customer_load.__doc__, allow_abbrev=False
+    )
+    parser.add_argument("--rows", type=int, default=6_000_000, help="default: %(default)s")
+    parser.add_argument(
+        "--runs", type=int, default=3, help="loads to take the median of; default: %(default)s"
+    )
+    for flag, names in (("--formats", FORMAT_TITLES), ("--engines", ENGINE_TITLES)):
+        parser.add_argument(
+            flag, type=_subset_of(names), default=",".join(names), help="default: %(default)s"
+        )
+    parser.add_argument(
+        "--s3", action="store_true", help="also time Wharf loading from MinIO on loopback"
+    )
+    parser.add_argument(
+        "--wharf",
+        type=lambda path: Path(path).resolve(),
+        metavar="PATH",
+        help="the binary to measure; default: build one in release mode",
+    )
+    options = Options(**vars(parser.parse_args()))
+
+    if not 1 <= options.rows <= MAX_ROWS:
+        parser.error(f"--rows must be between 1 and {MAX_ROWS}")
+    if options.runs < 1:
+        parser.error("--runs must be at least 1")
+    if options.s3 and "wharf" not in options.engines:
+        parser.error("--s3 needs wharf among the --engines")
+    if "wharf" in options.engines and not (options.wharf and options.wharf.is_file()):
+        parser.error(f"there is no Wharf binary at {options.wharf}")
+    if not any(can_read(engine, name) for engine in options.engines for name in options.formats):
+        parser.error("none of these engines reads any of these formats")
+    return options
+
+
+def _subset_of(names: Collection[str]) -> Callable[[str], list[str]]:
+    def parse(text: str) -> list[str]:
+        chosen = text.lower().split(",")
+        if not set(chosen) <= set(names):
+            raise argparse.ArgumentTypeError(f"choose from {','.join(names)}")
+        return [name for name in names if name in chosen]
+
+    return parse

@@ -1,0 +1,61 @@
+"""One load by one engine: timed, measured and checked."""
+
+import importlib
+import multiprocessing
+import os
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+
+from customer_load.checks import Checks, verify
+from customer_load.engines import Engine, Trial
+from customer_load.machine import peak_memory_bytes
+
+
+@dataclass(frozen=True)
+class Measurement:
+    seconds: float
+    peak_memory_bytes: int
+    stored_bytes: int
+    engine_version: str
+
+
+def measure(trial: Trial, checks: Checks, scratch: Path) -> Measurement:
+    """Runs the trial in a fresh process, so that an embedded engine's peak memory is its own."""
+    _read_into_page_cache(trial.source)
+    # Otherwise this trial's fsync would pay for the writes of the one before.
+    os.sync()
+    with (
+        tempfile.TemporaryDirectory(dir=scratch) as directory,
+        ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process,
+    ):
+        return process.submit(_measure_here, trial, checks, Path(directory)).result()
+
+
+def _measure_here(trial: Trial, checks: Checks, directory: Path) -> Measurement:
+    with _start_engine(trial, directory) as engine:
+        started = time.perf_counter()
+        engine.load()
+        seconds = time.perf_counter() - started
+        # Taken before the checks, whose queries need memory of their own.
+        measurement = Measurement(
+            seconds, peak_memory_bytes(engine.pid), engine.stored_bytes(), engine.version()
+        )
+        verify(checks, engine.query_row)
+    return measurement
+
+
+def _start_engine(trial: Trial, directory: Path) -> AbstractContextManager[Engine]:
+    # Imported by name, so that the process holds no other engine's library.
+    module = importlib.import_module(f"customer_load.engines.{trial.engine}")
+    engine: AbstractContextManager[Engine] = module.start(trial, directory)
+    return engine
+
+
+def _read_into_page_cache(path: Path) -> None:
+    with path.open("rb") as file:
+        while file.read(1 << 20):
+            pass

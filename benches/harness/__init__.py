@@ -1,0 +1,1 @@
+"""Starts Wharf and MinIO and drives loads, for the benchmark and the external tests."""
