@@ -1,6 +1,7 @@
 """Prints the results on stdout and progress on stderr."""
 
 import os
+import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -14,20 +15,22 @@ from customer_load.engines import RemoteCopy, Trial, can_read
 from customer_load.options import Options, parse_options
 from customer_load.report import Series, render
 from customer_load.trial import measure
+from harness.cache import cached
 from harness.minio_server import BUCKET, MinioServer
 
 
 def main() -> None:
     options = parse_options()
-    cache_home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    cache = (cache_home / "wharf" / "bench").resolve()
+    if "wharf" in options.engines and not options.wharf:
+        options = replace(options, wharf=_build_wharf())
+    cache = cached("bench")
     print(f"Preparing {options.rows:,} customers in {cache}", file=sys.stderr)
     dataset = cached_dataset(cache, options.rows)
 
     # The system's temporary directory may be in memory, where a sync costs nothing.
     with (
         tempfile.TemporaryDirectory(dir=cache) as scratch,
-        MinioServer(Path(scratch)) if options.s3 else nullcontext() as minio,
+        MinioServer(cached("minio/bin/minio"), Path(scratch)) if options.s3 else nullcontext() as minio,
     ):
         results = [Series(trial) for trial in _prepare_trials(options, dataset, minio)]
         # Engines take turns, so that a noisy minute does not fall on one of them alone.
@@ -35,6 +38,12 @@ def main() -> None:
             for series in results:
                 _add_run(series, dataset, Path(scratch))
     print(render(results, options.rows))
+
+
+def _build_wharf() -> Path:
+    repository = Path(__file__).parents[2]
+    subprocess.run(["cargo", "build", "--release", "--locked"], cwd=repository, check=True)
+    return Path(os.environ["CARGO_TARGET_DIR"], "release", "wharf")
 
 
 def _prepare_trials(

@@ -17,7 +17,7 @@ class Options:
     formats: list[str]
     engines: list[str]
     s3: bool
-    wharf: Path
+    wharf: Path | None
 
 
 def parse_options() -> Options:
@@ -49,7 +49,7 @@ def parse_options() -> Options:
         parser.error("--runs must be at least 1")
     if options.s3 and "wharf" not in options.engines:
         parser.error("--s3 needs wharf among the --engines")
-    if "wharf" in options.engines and not (options.wharf and options.wharf.is_file()):
+    if options.wharf and not options.wharf.is_file():
         parser.error(f"there is no Wharf binary at {options.wharf}")
     if not any(can_read(engine, name) for engine in options.engines for name in options.formats):
         parser.error("none of these engines reads any of these formats")

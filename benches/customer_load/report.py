@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from statistics import median
 
 from customer_load.engines import ENGINE_TITLES, FORMAT_TITLES, Trial
-from customer_load.machine import describe_hardware
+from harness.machine import describe_hardware
 from customer_load.trial import Measurement
 
 

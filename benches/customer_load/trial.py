@@ -12,7 +12,7 @@ from pathlib import Path
 
 from customer_load.checks import Checks, verify
 from customer_load.engines import Engine, Trial
-from customer_load.machine import peak_memory_bytes
+from harness.machine import peak_memory_bytes
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,8 @@ Row = tuple[Any, ...]
 LoadJob = dict[str, Any]
 """A row of SHOW LOAD, by column name."""
 
-POLL_INTERVAL_SECONDS = 0.01
+# Shorter, and the polling takes a measurable share of the cores from the load.
+POLL_INTERVAL_SECONDS = 0.02
 REPLY_TIMEOUT_SECONDS = 300
 
 

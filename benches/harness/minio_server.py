@@ -2,30 +2,28 @@
 
 import os
 import secrets
-import socket
-import subprocess
-import time
 from http.client import HTTPConnection
 from pathlib import Path
 from typing import Self
 
 from minio import Minio
 
-from harness.processes import LOOPBACK, START_TIMEOUT_SECONDS, terminate
+from harness.processes import LOOPBACK, Command, Daemon, free_ports
 
 BUCKET = "lake"
 REGION = "us-east-1"
 
 
 class MinioServer:
-    """Runs the program that MINIO_BIN names, keeping its objects and log under `directory`."""
+    """Runs `binary`, keeping its objects and log under `directory`."""
 
-    def __init__(self, directory: Path) -> None:
+    def __init__(self, binary: Path, directory: Path) -> None:
+        self.binary = binary
         self.directory = directory
-        self.log_path = directory / "minio.log"
         self.access_key = secrets.token_hex(10)
         self.secret_key = secrets.token_hex(20)
-        self.address = f"{LOOPBACK}:{_free_port()}"
+        (port,) = free_ports(1)
+        self.address = f"{LOOPBACK}:{port}"
         self.endpoint = f"http://{self.address}"
         self._client = Minio(
             endpoint=self.address,
@@ -36,8 +34,8 @@ class MinioServer:
         )
 
     def __enter__(self) -> Self:
-        command: list[str | Path] = [
-            *(os.environ["MINIO_BIN"], "server", self.directory / "objects"),
+        command: Command = [
+            *(self.binary, "server", self.directory / "objects"),
             *("--address", self.address, "--certs-dir", self.directory / "certs"),
         ]
         environment = {
@@ -49,18 +47,17 @@ class MinioServer:
             "MINIO_BROWSER": "off",
             "MINIO_UPDATE": "off",
         }
-        with self.log_path.open("ab") as log:
-            self._process = subprocess.Popen(command, env=environment, stdout=log, stderr=log)
+        self._daemon = Daemon(command, environment, self.directory / "minio.log")
         try:
-            self._wait_until_ready()
+            self._daemon.wait_until(self._accepts_writes)
             self._client.make_bucket(bucket_name=BUCKET)
         except BaseException:
-            terminate(self._process)
+            self._daemon.kill()
             raise
         return self
 
     def __exit__(self, *exception: object) -> None:
-        terminate(self._process)
+        self._daemon.stop()
 
     def upload(self, path: Path, key: str) -> None:
         self._client.fput_object(bucket_name=BUCKET, object_name=key, file_path=str(path))
@@ -72,13 +69,6 @@ class MinioServer:
             "fs.oss.endpoint": self.endpoint,
         }
 
-    def _wait_until_ready(self) -> None:
-        deadline = time.monotonic() + START_TIMEOUT_SECONDS
-        while not self._accepts_writes():
-            if self._process.poll() is not None or time.monotonic() > deadline:
-                raise RuntimeError(f"MinIO did not start:\n{self.log_path.read_text()}")
-            time.sleep(0.05)
-
     def _accepts_writes(self) -> bool:
         connection = HTTPConnection(self.address, timeout=5)
         try:
@@ -88,10 +78,3 @@ class MinioServer:
             return False
         finally:
             connection.close()
-
-
-def _free_port() -> int:
-    # MinIO cannot pick a port itself.
-    with socket.socket() as probe:
-        probe.bind((LOOPBACK, 0))
-        return int(probe.getsockname()[1])

@@ -2,28 +2,36 @@
 
 import os
 import re
-import select
-import subprocess
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Self
 
 from harness.client import Client
-from harness.processes import LOOPBACK, START_TIMEOUT_SECONDS, terminate
+from harness.processes import LOOPBACK, Command, Daemon
 
-READY_LINE = re.compile(rb"Wharf is ready: mysql [\d.]+:(\d+),")
+READY_LINE = re.compile(r"Wharf is ready: mysql [\d.]+:(\d+), http [\d.]+:(\d+),")
 
 
 class WharfServer:
     """Keeps its data and log under `directory`, so it can be stopped and started again."""
 
     def __init__(
-        self, binary: Path, directory: Path, file_root: Path, root_password: str = ""
+        self,
+        binary: Path,
+        directory: Path,
+        file_root: Path,
+        environment: Mapping[str, str] | None = None,
     ) -> None:
         self.binary = binary
         self.data_directory = directory / "data"
         self.log_path = directory / "wharf.log"
         self.file_root = file_root
-        self.root_password = root_password
+        # The caller's own Wharf, Hadoop and proxy settings must not change the server.
+        self._environment = {
+            name: value
+            for name, value in os.environ.items()
+            if not name.startswith(("WHARF_", "HADOOP_")) and not name.lower().endswith("_proxy")
+        } | dict(environment or {})
 
     def __enter__(self) -> Self:
         self.start()
@@ -34,43 +42,24 @@ class WharfServer:
 
     @property
     def pid(self) -> int:
-        return self._process.pid
+        return self._daemon.pid
 
     def start(self) -> None:
-        command: list[str | Path] = [
+        command: Command = [
             *(self.binary, "serve"),
             *("--data-dir", self.data_directory, "--file-root", self.file_root),
             *("--mysql-port", "0", "--http-port", "0", "--backend-port", "0"),
         ]
-        # Every flag has a WHARF_* variable, and the caller's must not change the server.
-        environment = {
-            name: value for name, value in os.environ.items() if not name.startswith("WHARF_")
-        }
-        if self.root_password:
-            environment["WHARF_ROOT_PASSWORD"] = self.root_password
-        with self.log_path.open("ab") as log:
-            self._process = subprocess.Popen(
-                command, env=environment, stdout=subprocess.PIPE, stderr=log
-            )
-        self.mysql_port = self._wait_for_mysql_port()
+        self._daemon = Daemon(command, self._environment, self.log_path)
+        self._daemon.wait_until(lambda: READY_LINE.search(self._daemon.output()))
+        self.mysql_port, self.http_port = map(int, READY_LINE.findall(self._daemon.output())[0])
 
     def stop(self) -> int:
         """Stops the server with SIGTERM and returns its exit status."""
-        return terminate(self._process)
+        return self._daemon.stop()
 
     def kill(self) -> None:
-        self._process.kill()
-        self._process.wait()
+        self._daemon.kill()
 
-    def connect(self) -> Client:
-        return Client(host=LOOPBACK, port=self.mysql_port, password=self.root_password)
-
-    def _wait_for_mysql_port(self) -> int:
-        stdout = self._process.stdout
-        assert stdout is not None
-        readable, _, _ = select.select([stdout], [], [], START_TIMEOUT_SECONDS)
-        line = stdout.readline() if readable else b""
-        if ready := READY_LINE.match(line):
-            return int(ready[1])
-        self.kill()
-        raise RuntimeError(f"Wharf did not start: {line!r}\n{self.log_path.read_text()}")
+    def connect(self, password: str = "") -> Client:
+        return Client(host=LOOPBACK, port=self.mysql_port, password=password)

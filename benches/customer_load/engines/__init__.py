@@ -28,7 +28,7 @@ class Trial:
     engine: str
     file_format: str
     source: Path
-    wharf_binary: Path
+    wharf_binary: Path | None
     remote_copy: RemoteCopy | None = None
     """If set, Wharf loads this in place of `source`."""
 

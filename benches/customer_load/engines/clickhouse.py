@@ -10,7 +10,7 @@ from pathlib import Path
 from chdb.session import Session
 
 from customer_load.engines import Engine, Trial
-from customer_load.machine import core_count
+from harness.machine import core_count
 from customer_load.schema import COLUMNS, KEY, Column
 
 FORMAT_NAMES = {"orc": "ORC", "parquet": "Parquet", "csv": "CSV"}
@@ -33,7 +33,7 @@ def start(trial: Trial, directory: Path) -> Iterator[Engine]:
         session.query("USE bench")
         session.query(
             f"""CREATE TABLE customer ({STRUCTURE}) ENGINE = MergeTree ORDER BY {KEY}
-            SETTINGS fsync_after_insert = 1"""
+            SETTINGS fsync_after_insert = 1, fsync_part_directory = 1"""
         )
         yield ClickHouse(trial, session)
 

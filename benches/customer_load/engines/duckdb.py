@@ -8,7 +8,7 @@ from pathlib import Path
 import duckdb
 
 from customer_load.engines import Engine, Trial
-from customer_load.machine import directory_bytes
+from harness.machine import directory_bytes
 from customer_load.schema import COLUMN_DEFINITIONS, COLUMNS
 
 CSV_COLUMNS = {column.name: column.sql_type for column in COLUMNS}

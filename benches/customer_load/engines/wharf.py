@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from customer_load.engines import Engine, Trial
-from customer_load.machine import directory_bytes
+from harness.machine import directory_bytes
 from customer_load.schema import WHARF_CREATE_TABLE
 from harness.client import Client, broker_clause
 from harness.wharf_server import WharfServer
@@ -16,6 +16,7 @@ LOAD_TIMEOUT_SECONDS = 3600
 
 @contextmanager
 def start(trial: Trial, directory: Path) -> Iterator[Engine]:
+    assert trial.wharf_binary, "a binary is built whenever Wharf is among the engines"
     with (
         WharfServer(trial.wharf_binary, directory, file_root=trial.source.parent) as server,
         server.connect() as client,
