@@ -1,0 +1,42 @@
+//! What exists in a data directory, and what has committed.
+//!
+//! The catalog is one SQLite database. Every change is one synced SQLite transaction, after which
+//! the copy in memory is replaced, so a reader sees all of a change or none of it. Readers take an
+//! [`Arc<Table>`](Table): an immutable snapshot that keeps its files on disk for as long as it lives.
+//!
+//! The catalog records paths and never touches the files they name. It tells the engine which to
+//! delete: those of [unfinished transactions](Catalog::unfinished_transactions), and
+//! [garbage](Catalog::unpinned_garbage).
+//!
+//! Records are stored as JSON, so the serialized form of every type here is part of the format.
+//! This crate is internal to Wharf; embed `wharf-engine` instead.
+
+mod catalog;
+mod column_type;
+mod edit;
+mod error;
+mod garbage;
+mod ids;
+mod job;
+mod jobs;
+mod migrations;
+mod partition;
+mod schema;
+mod table;
+#[cfg(test)]
+mod tests;
+mod transaction;
+mod users;
+
+pub use catalog::Catalog;
+pub use column_type::ColumnType;
+pub use edit::TableEdit;
+pub use error::{Error, Result};
+pub use ids::{ColumnId, DatabaseId, JobId, PartitionId, SchemaId, TableId, TransactionId, Version};
+pub use job::{Action, ColumnCount, Failure, FailureKind, Job, JobKind, JobState, Priority, RowCounts, Sample};
+pub use jobs::JobFilter;
+pub use partition::{Bounds, Partition, PartitionSpec, Partitioning, Scalar, TimeUnit};
+pub use schema::{Aggregate, Column, ColumnDefault, Distribution, Generated, KeyModel, Schema};
+pub use table::{ColumnStatistics, DataFile, FileContents, Table};
+pub use transaction::{Commit, NewFile, SourceChanges, SourceIdentity, TableCommit, Transaction};
+pub use users::PasswordHashes;

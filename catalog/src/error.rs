@@ -1,0 +1,35 @@
+//! What the catalog refuses, and how it can fail.
+
+use std::path::PathBuf;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("Unknown database '{0}'")]
+    UnknownDatabase(String),
+    #[error("Can't create database '{0}'; database exists")]
+    DatabaseExists(String),
+    #[error("Table '{0}' doesn't exist")]
+    UnknownTable(String),
+    #[error("Table '{0}' already exists")]
+    TableExists(String),
+    #[error("Label [{0}] has already been used.")]
+    LabelUsed(String),
+    /// A change to partitions or a commit does not fit the table as it is now.
+    #[error("{0}")]
+    Conflict(String),
+    /// The caller should choose its files again.
+    #[error("another statement changed whether {0} counts as loaded")]
+    LoadedFilesChanged(String),
+    #[error("another server is using {}; stop it, or choose another data directory", .0.display())]
+    Locked(PathBuf),
+    #[error("the data directory has format version {found}, and this build reads up to {supported}; upgrade Wharf")]
+    NewerFormat { found: u32, supported: u32 },
+    #[error("the server is shutting down")]
+    Closed,
+    #[error("cannot use the catalog: {0}")]
+    Sqlite(#[from] rusqlite::Error),
+    #[error("cannot use the data directory: {0}")]
+    Io(#[from] std::io::Error),
+}

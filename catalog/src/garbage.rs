@@ -1,0 +1,26 @@
+//! Files that no table holds any longer. Each is listed until it has been deleted, so a crash leaks none.
+
+use crate::{Catalog, Result};
+
+impl Catalog {
+    /// The paths that no running query reads, and no later one can.
+    pub fn unpinned_garbage(&self) -> Vec<String> {
+        let state = self.state.read();
+        state.garbage.iter().filter(|(_, pin)| pin.strong_count() == 0).map(|(path, _)| path.clone()).collect()
+    }
+
+    /// Call it only after the files are gone.
+    pub fn forget_garbage(&self, paths: &[String]) -> Result<()> {
+        let mut connection = self.connection()?;
+        let sql = connection.transaction()?;
+        for path in paths {
+            sql.prepare_cached("DELETE FROM garbage WHERE path = ?")?.execute([path])?;
+        }
+        sql.commit()?;
+        let mut state = self.state.write();
+        for path in paths {
+            state.garbage.remove(path);
+        }
+        Ok(())
+    }
+}

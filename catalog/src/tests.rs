@@ -1,0 +1,173 @@
+use std::sync::Arc;
+
+use tempfile::TempDir;
+
+use crate::*;
+
+fn schema(partitioning: Partitioning) -> Schema {
+    let column = Column {
+        id: ColumnId::FIRST,
+        name: "id".into(),
+        column_type: ColumnType::Int,
+        nullable: true,
+        default: None,
+        aggregate: None,
+        generated: None,
+        fill: None,
+        comment: None,
+    };
+    Schema {
+        columns: vec![column],
+        next_column_id: ColumnId(2),
+        model: KeyModel::Duplicate,
+        key: vec![ColumnId::FIRST],
+        sort_key: vec![ColumnId::FIRST],
+        partitioning,
+        distribution: None,
+        comment: None,
+        properties: Vec::new(),
+    }
+}
+
+fn whole() -> PartitionSpec {
+    PartitionSpec { name: "all".into(), bounds: Bounds::All }
+}
+
+fn open() -> (TempDir, Catalog) {
+    let directory = TempDir::new().unwrap();
+    let catalog = Catalog::open(directory.path()).unwrap();
+    catalog.create_database("db").unwrap();
+    (directory, catalog)
+}
+
+fn create(catalog: &Catalog, name: &str) -> Arc<Table> {
+    catalog.create_table("db", name, schema(Partitioning::None), vec![whole()]).unwrap()
+}
+
+fn submit(catalog: &Catalog, label: &str, kind: JobKind) -> Result<Job> {
+    catalog.submit_job(Job { database: "db".into(), label: label.into(), kind, ..Job::default() })
+}
+
+fn file(path: &str, rank: i64, partition: PartitionSpec) -> NewFile {
+    let range = Some((Scalar::Int(i128::MIN), Scalar::Int(i128::MAX)));
+    let columns = vec![ColumnStatistics { column: ColumnId::FIRST, nulls: Some(0), range }];
+    let contents = FileContents {
+        path: path.into(),
+        rank,
+        sorted: true,
+        rows: 1,
+        bytes: 9,
+        block_bytes: 16,
+        checksums: vec![7],
+        columns,
+    };
+    NewFile { partition, contents }
+}
+
+fn change(table: &Table, files: Vec<NewFile>) -> TableCommit {
+    let sources = SourceChanges::default();
+    TableCommit { table: table.id, name: table.name.clone(), schema_id: table.schema_id, files, sources }
+}
+
+fn load(catalog: &Catalog, label: &str, tables: Vec<TableCommit>) -> Result<()> {
+    let job = Job { state: JobState::Finished, ended_at_ms: Some(1), ..submit(catalog, label, JobKind::Broker)? };
+    let transaction = catalog.begin(tables.iter().map(|change| change.table).collect())?.id;
+    catalog.commit(Commit { transaction, tables, job, samples: Vec::new() })
+}
+
+#[test]
+fn a_commit_survives_reopening_with_its_files_in_source_order() {
+    let (directory, catalog) = open();
+    let table = create(&catalog, "t");
+    let files = vec![file("b", 2, whole()), file("a", 1, whole())];
+    load(&catalog, "first", vec![change(&table, files.clone())]).unwrap();
+    catalog.close();
+
+    let catalog = Catalog::open(directory.path()).unwrap();
+    let table = catalog.table("db", "t").unwrap();
+    assert_eq!(table.version, Version(2));
+    let stored: Vec<_> = table.files.iter().map(|file| &file.contents).collect();
+    assert_eq!(stored, [&files[1].contents, &files[0].contents]);
+    assert_eq!(catalog.unfinished_transactions().unwrap(), []);
+    assert!(matches!(submit(&catalog, "first", JobKind::Broker), Err(Error::LabelUsed(_))));
+}
+
+#[test]
+fn a_commit_that_fails_for_one_table_changes_none() {
+    let (directory, catalog) = open();
+    let (kept, dropped) = (create(&catalog, "kept"), create(&catalog, "dropped"));
+    catalog.drop_table(&dropped).unwrap();
+    let changes = vec![change(&kept, vec![file("a", 0, whole())]), change(&dropped, vec![file("b", 0, whole())])];
+    assert!(matches!(load(&catalog, "both", changes), Err(Error::Conflict(_))));
+    assert!(catalog.table("db", "kept").unwrap().files.is_empty());
+    catalog.close();
+
+    let catalog = Catalog::open(directory.path()).unwrap();
+    assert!(catalog.table("db", "kept").unwrap().files.is_empty());
+    assert_eq!(catalog.unfinished_transactions().unwrap()[0].tables, [kept.id, dropped.id]);
+    assert_eq!(catalog.jobs(JobFilter::Unfinished).unwrap().len(), 1);
+}
+
+#[test]
+fn a_snapshot_pins_its_files() {
+    let (_directory, catalog) = open();
+    load(&catalog, "first", vec![change(&create(&catalog, "t"), vec![file("a", 0, whole())])]).unwrap();
+    let snapshot = catalog.table("db", "t").unwrap();
+    catalog.alter_table(&snapshot, "truncate", |edit| edit.truncate()).unwrap();
+    assert!(catalog.unpinned_garbage().is_empty());
+    drop(snapshot);
+    assert_eq!(catalog.unpinned_garbage(), ["a"]);
+    catalog.forget_garbage(&["a".into()]).unwrap();
+    assert!(catalog.unpinned_garbage().is_empty());
+}
+
+#[test]
+fn automatic_partitions_appear_with_their_rows_under_distinct_names() {
+    let (_directory, catalog) = open();
+    let table = catalog.create_table("db", "t", schema(Partitioning::AutoList(vec![ColumnId::FIRST])), vec![]).unwrap();
+    let value = |value| PartitionSpec { name: "p".into(), bounds: Bounds::List(vec![vec![Scalar::Int(value)]]) };
+    let files = vec![file("a", 0, value(1)), file("b", 1, value(2)), file("c", 2, value(1))];
+    load(&catalog, "first", vec![change(&table, files)]).unwrap();
+    let table = catalog.table("db", "t").unwrap();
+    assert_eq!(table.partitions.iter().map(|partition| &partition.spec.name).collect::<Vec<_>>(), ["p", "p_2"]);
+    assert_eq!(table.files[0].partition, table.files[2].partition);
+}
+
+#[test]
+fn of_two_loads_that_skip_loaded_files_only_one_commits_a_file() {
+    let (_directory, catalog) = open();
+    let table = create(&catalog, "t");
+    let source = SourceIdentity { url: "s3://lake/a".into(), fingerprint: "1".into() };
+    let with = |sources| vec![TableCommit { sources, ..change(&table, Vec::new()) }];
+    let loads = SourceChanges { loaded: vec![source.clone()], skipped: Some(Vec::new()), ..Default::default() };
+    load(&catalog, "first", with(loads.clone())).unwrap();
+    assert!(matches!(load(&catalog, "second", with(loads)), Err(Error::LoadedFilesChanged(_))));
+
+    catalog.alter_table(&table, "truncate", |edit| edit.truncate()).unwrap();
+    let skips = SourceChanges { skipped: Some(vec![source]), ..Default::default() };
+    assert!(matches!(load(&catalog, "third", with(skips)), Err(Error::LoadedFilesChanged(_))));
+}
+
+#[test]
+fn expiry_frees_every_label_but_that_of_a_finished_load() {
+    let (_directory, catalog) = open();
+    for (label, kind) in [("load", JobKind::Broker), ("insert", JobKind::Insert)] {
+        let job = Job { state: JobState::Finished, ended_at_ms: Some(1), ..submit(&catalog, label, kind).unwrap() };
+        catalog.end_job(&job, &[]).unwrap();
+    }
+    catalog.expire_jobs(2).unwrap();
+    assert_eq!(catalog.jobs(JobFilter::All).unwrap(), []);
+    assert!(submit(&catalog, "insert", JobKind::Insert).is_ok());
+    assert!(matches!(submit(&catalog, "load", JobKind::Broker), Err(Error::LabelUsed(_))));
+    assert_eq!(catalog.clean_labels(catalog.database_id("db").unwrap(), None).unwrap(), 1);
+    assert!(submit(&catalog, "load", JobKind::Broker).is_ok());
+}
+
+#[test]
+fn a_directory_in_use_or_from_a_later_release_is_refused() {
+    let (directory, catalog) = open();
+    assert!(matches!(Catalog::open(directory.path()), Err(Error::Locked(_))));
+    catalog.connection().unwrap().pragma_update(None, "user_version", 99).unwrap();
+    catalog.close();
+    assert!(matches!(Catalog::open(directory.path()), Err(Error::NewerFormat { found: 99, .. })));
+}
