@@ -30,7 +30,9 @@ def main() -> None:
     # The system's temporary directory may be in memory, where a sync costs nothing.
     with (
         tempfile.TemporaryDirectory(dir=cache) as scratch,
-        MinioServer(cached("minio/bin/minio"), Path(scratch)) if options.s3 else nullcontext() as minio,
+        MinioServer(cached("minio/bin/minio"), Path(scratch))
+        if options.s3
+        else nullcontext() as minio,
     ):
         results = [Series(trial) for trial in _prepare_trials(options, dataset, minio)]
         # Engines take turns, so that a noisy minute does not fall on one of them alone.

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from statistics import median
 
 from customer_load.engines import ENGINE_TITLES, FORMAT_TITLES, Trial
-from harness.machine import describe_hardware
 from customer_load.trial import Measurement
+from harness.machine import describe_hardware
 
 
 @dataclass

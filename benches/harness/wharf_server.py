@@ -27,7 +27,7 @@ class WharfServer:
         self.log_path = directory / "wharf.log"
         self.file_root = file_root
         # The caller's own Wharf, Hadoop and proxy settings must not change the server.
-        self._environment = {
+        self.environment = {
             name: value
             for name, value in os.environ.items()
             if not name.startswith(("WHARF_", "HADOOP_")) and not name.lower().endswith("_proxy")
@@ -50,7 +50,7 @@ class WharfServer:
             *("--data-dir", self.data_directory, "--file-root", self.file_root),
             *("--mysql-port", "0", "--http-port", "0", "--backend-port", "0"),
         ]
-        self._daemon = Daemon(command, self._environment, self.log_path)
+        self._daemon = Daemon(command, self.environment, self.log_path)
         self._daemon.wait_until(lambda: READY_LINE.search(self._daemon.output()))
         self.mysql_port, self.http_port = map(int, READY_LINE.findall(self._daemon.output())[0])
 

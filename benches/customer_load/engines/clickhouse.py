@@ -10,8 +10,8 @@ from pathlib import Path
 from chdb.session import Session
 
 from customer_load.engines import Engine, Trial
-from harness.machine import core_count
 from customer_load.schema import COLUMNS, KEY, Column
+from harness.machine import core_count
 
 FORMAT_NAMES = {"orc": "ORC", "parquet": "Parquet", "csv": "CSV"}
 INTEGER_TYPES = {"bigint": "Int64", "int": "Int32"}

@@ -8,8 +8,8 @@ from pathlib import Path
 import duckdb
 
 from customer_load.engines import Engine, Trial
-from harness.machine import directory_bytes
 from customer_load.schema import COLUMN_DEFINITIONS, COLUMNS
+from harness.machine import directory_bytes
 
 CSV_COLUMNS = {column.name: column.sql_type for column in COLUMNS}
 

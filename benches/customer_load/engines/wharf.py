@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from customer_load.engines import Engine, Trial
-from harness.machine import directory_bytes
 from customer_load.schema import WHARF_CREATE_TABLE
 from harness.client import Client, broker_clause
+from harness.machine import directory_bytes
 from harness.wharf_server import WharfServer
 
 LOAD_TIMEOUT_SECONDS = 3600

@@ -96,8 +96,10 @@ class HdfsCluster:
             self._daemons[name].wait_for_output("NameNode RPC up at")
         datanode = self._daemons["datanode"]
         datanode.wait_until(
-            lambda: datanode.output().count("Successfully sent block report")
-            >= len(self._rpc_addresses)
+            lambda: (
+                datanode.output().count("Successfully sent block report")
+                >= len(self._rpc_addresses)
+            )
         )
         if self._high_availability:
             self.make_active("nn1")

@@ -1,0 +1,67 @@
+"""Loads that tempt a server to keep something for each row, file or partition."""
+
+import os
+from datetime import date, timedelta
+from http.client import HTTPConnection
+from urllib.parse import urlsplit
+
+import pytest
+
+from harness.machine import peak_memory_bytes
+from harness.processes import LOOPBACK
+from loading import NUMBERS_TABLE, assert_numbers, failed_load, load, write_numbers
+
+MAX_PEAK_BYTES = 10**9
+SCALE = 40 if os.environ.get("WHARF_FULL_SIZE") == "1" else 1
+
+
+def served_text(server, url):
+    address = urlsplit(url)
+    assert (address.hostname, address.port) == (LOOPBACK, server.http_port)
+    connection = HTTPConnection(address.netloc, timeout=30)
+    connection.request("GET", f"{address.path}?{address.query}")
+    with connection.getresponse() as response:
+        assert response.status == 200
+        return response.read().decode()
+
+
+@pytest.mark.parametrize(
+    "line", ["this row has a single field and no tab", "not a number\tbut the right field count"]
+)
+def test_a_file_of_nothing_but_bad_rows(own_server, own_client, tmp_path, line):
+    rows = 500_000 * SCALE
+    path = tmp_path / "bad.csv"
+    path.write_text(f"{line}\n" * rows)
+    own_client.query(NUMBERS_TABLE)
+    job = failed_load(own_client, f"file://{path}", properties='"strict_mode"="true"')
+    assert job["ErrorMsg"].startswith("type:ETL_QUALITY_UNSATISFIED; msg:")
+    assert f"dpp.abnorm.ALL={rows}; dpp.norm.ALL=0" in job["EtlInfo"]
+    assert line.split("\t")[0] in served_text(own_server, job["URL"])
+    assert list(own_server.data_directory.glob("tables/**/*.parquet")) == []
+    assert peak_memory_bytes(own_server.pid) < MAX_PEAK_BYTES
+
+
+def test_ten_thousand_small_files(own_server, own_client, tmp_path):
+    numbers = range(30_000 * SCALE)
+    for part in range(10_000):
+        write_numbers(tmp_path / f"{part % 100}/{part}.csv", numbers[part::10_000])
+    own_client.query(NUMBERS_TABLE)
+    load(own_client, f"file://{tmp_path}/*/*.csv")
+    assert peak_memory_bytes(own_server.pid) < MAX_PEAK_BYTES
+    assert_numbers(own_client, numbers)
+
+
+def test_a_thousand_partitions_fed_in_turn(own_server, own_client, tmp_path):
+    numbers = range(100_000 * SCALE)
+    days = [date(2020, 1, 1) + timedelta(days=offset) for offset in range(1000)]
+    path = tmp_path / "days.csv"
+    path.write_text("".join(f"{days[n % 1000]}\t{n}\trow number {n}\n" for n in numbers))
+    own_client.query(
+        """CREATE TABLE t (day DATE NOT NULL, id BIGINT, name VARCHAR(40))
+        DUPLICATE KEY (day, id) PARTITION BY date_trunc("day", day)"""
+    )
+    load(own_client, f"file://{path}")
+    assert peak_memory_bytes(own_server.pid) < MAX_PEAK_BYTES
+    assert len(own_client.query("SHOW PARTITIONS FROM t")) == 1000
+    assert own_client.query(f"SELECT min(id) FROM t WHERE day = '{days[999]}'") == [(999,)]
+    assert_numbers(own_client, numbers)
