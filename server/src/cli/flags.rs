@@ -1,0 +1,110 @@
+//! A setting comes from its flag, else its variable, else the config file, else its default.
+
+use std::net::{IpAddr, Ipv4Addr};
+use std::path::{Path, PathBuf};
+use std::{env, fs, io};
+
+use clap::Args;
+use clap::builder::BoolishValueParser;
+use serde::Deserialize;
+use wharf_engine::Options;
+
+use super::memory_size::MemorySize;
+use crate::Settings;
+use crate::error::{Error, Result};
+
+const DEFAULT_MEMORY_LIMIT_BYTES: u64 = 4 << 30;
+
+/// The flags, and also the keys of the config file.
+#[derive(Args, Default, Deserialize)]
+#[command(about = None, long_about = None)]
+#[command(after_help = "WHARF_ROOT_PASSWORD gives root a password at the first start. WHARF_LOG sets the log level.")]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Flags {
+    /// Where tables and the catalog are kept [default: ./wharf-data]
+    #[arg(long, env = "WHARF_DATA_DIR", value_name = "DIR")]
+    data_dir: Option<PathBuf>,
+    /// The address to listen on. Any but loopback needs a root password [default: 127.0.0.1]
+    #[arg(long, env = "WHARF_BIND", value_name = "IP")]
+    bind: Option<IpAddr>,
+    /// The port for MySQL clients; 0 picks a free one [default: 9030]
+    #[arg(long, env = "WHARF_MYSQL_PORT", value_name = "PORT")]
+    mysql_port: Option<u16>,
+    /// The port for the HTTP API [default: 8030]
+    #[arg(long, env = "WHARF_HTTP_PORT", value_name = "PORT")]
+    http_port: Option<u16>,
+    /// A second port for the HTTP API, where StarRocks has its backend [default: 8040]
+    #[arg(long, env = "WHARF_BACKEND_PORT", value_name = "PORT")]
+    backend_port: Option<u16>,
+    /// A directory that file:// may read; repeat for more [default: .] [env: WHARF_FILE_ROOT, separated by ':']
+    #[arg(long, value_name = "DIR")]
+    file_root: Vec<PathBuf>,
+    /// The memory that queries and loads share [default: 4GB]
+    #[arg(long, env = "WHARF_MEMORY_LIMIT", value_name = "SIZE")]
+    memory_limit: Option<MemorySize>,
+    /// The time zone of new sessions, such as Asia/Shanghai or +08:00 [default: UTC]
+    #[arg(long, env = "WHARF_TIME_ZONE", value_name = "ZONE", allow_hyphen_values = true)]
+    time_zone: Option<String>,
+    /// Let a load that gives no keys use this machine's cloud role
+    #[arg(long, env = "WHARF_ALLOW_INSTANCE_ROLE", value_name = "BOOL", value_parser = BoolishValueParser::new())]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    allow_instance_role: Option<bool>,
+    /// A TOML file whose keys are these flags, with '_' for '-'
+    #[arg(long, env = "WHARF_CONFIG", value_name = "FILE")]
+    #[serde(skip)]
+    config: Option<PathBuf>,
+}
+
+impl Flags {
+    pub(super) fn into_settings(self, default_data_dir: PathBuf) -> Result<Settings> {
+        let file = self.config.as_deref().map(Self::read).transpose()?.unwrap_or_default();
+        let mut engine = Options::new(self.data_dir.or(file.data_dir).unwrap_or(default_data_dir));
+        let mut file_roots = [self.file_root, file_roots_from_environment(), file.file_root].into_iter();
+        engine.file_roots = match file_roots.find(|roots| !roots.is_empty()) {
+            Some(roots) => roots,
+            None => vec![env::current_dir()?],
+        };
+        engine.memory_limit_bytes =
+            self.memory_limit.or(file.memory_limit).map_or(DEFAULT_MEMORY_LIMIT_BYTES, MemorySize::bytes);
+        engine.time_zone = self.time_zone.or(file.time_zone).unwrap_or_else(|| "UTC".to_owned());
+        engine.allow_instance_role = self.allow_instance_role.or(file.allow_instance_role).unwrap_or(false);
+        engine.root_password = root_password()?;
+        Ok(Settings {
+            engine,
+            bind: self.bind.or(file.bind).unwrap_or(Ipv4Addr::LOCALHOST.into()),
+            mysql_port: self.mysql_port.or(file.mysql_port).unwrap_or(9030),
+            http_port: self.http_port.or(file.http_port).unwrap_or(8030),
+            backend_port: self.backend_port.or(file.backend_port).unwrap_or(8040),
+        })
+    }
+
+    /// Reads a config file, whose relative paths start from its own directory.
+    fn read(path: &Path) -> Result<Self> {
+        let unusable = |reason| Error::Config { path: path.to_owned(), reason };
+        let text = fs::read_to_string(path).map_err(|error| unusable(error.to_string()))?;
+        // The parser's full report quotes the line, which may hold a misplaced secret.
+        let mut flags: Self = toml::from_str(&text).map_err(|error| {
+            let offset = error.span().map_or(0, |span| span.start);
+            let line = 1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
+            unusable(format!("line {line}: {}", error.message()))
+        })?;
+        for relative in flags.data_dir.iter_mut().chain(&mut flags.file_root) {
+            *relative = path.parent().unwrap_or(path).join(&relative);
+        }
+        Ok(flags)
+    }
+}
+
+/// Not left to clap, which would split the flag's values at `:` too.
+fn file_roots_from_environment() -> Vec<PathBuf> {
+    let list = env::var_os("WHARF_FILE_ROOT").unwrap_or_default();
+    env::split_paths(&list).filter(|root| !root.as_os_str().is_empty()).collect()
+}
+
+/// It has no flag, because other users of the machine can read a command line.
+fn root_password() -> io::Result<Option<String>> {
+    let password = env::var_os("WHARF_ROOT_PASSWORD").filter(|password| !password.is_empty());
+    password
+        .map(|password| password.into_string().map_err(|_| io::Error::other("WHARF_ROOT_PASSWORD is not UTF-8")))
+        .transpose()
+}

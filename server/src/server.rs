@@ -1,0 +1,110 @@
+//! One engine and the three ports that lead to it.
+
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+use wharf_engine::Engine;
+
+use crate::error::{Error, Result};
+use crate::{Settings, http, mysql};
+
+/// A running server. It serves on the Tokio runtime that started it, until [`Server::stop`].
+pub struct Server {
+    engine: Engine,
+    mysql_address: SocketAddr,
+    http_address: SocketAddr,
+    backend_address: SocketAddr,
+    stopping: CancellationToken,
+    tasks: TaskTracker,
+}
+
+impl Server {
+    /// Opens the data directory and listens. Clients can connect as soon as this returns.
+    pub async fn start(settings: Settings) -> Result<Self> {
+        let engine = Engine::open(settings.engine.clone()).await?;
+        let started = Self::listen(engine.clone(), &settings).await;
+        if started.is_err() {
+            engine.shutdown().await;
+        }
+        started
+    }
+
+    async fn listen(engine: Engine, settings: &Settings) -> Result<Self> {
+        check_protected(settings.bind, engine.root_has_password())?;
+        let mysql = bind(settings.bind, settings.mysql_port, "--mysql-port").await?;
+        let http = bind(settings.bind, settings.http_port, "--http-port").await?;
+        let backend = bind(settings.bind, settings.backend_port, "--backend-port").await?;
+        let server = Self {
+            mysql_address: mysql.local_addr()?,
+            http_address: http.local_addr()?,
+            backend_address: backend.local_addr()?,
+            engine: engine.clone(),
+            stopping: CancellationToken::new(),
+            tasks: TaskTracker::new(),
+        };
+        engine.set_http_address(reachable(server.http_address).to_string());
+        server.tasks.spawn(http::serve(http, engine.clone(), server.stopping.clone()));
+        server.tasks.spawn(http::serve(backend, engine.clone(), server.stopping.clone()));
+        server.tasks.spawn(mysql::serve(mysql, engine, server.stopping.clone()));
+        Ok(server)
+    }
+
+    pub fn mysql_address(&self) -> SocketAddr {
+        self.mysql_address
+    }
+
+    pub fn http_address(&self) -> SocketAddr {
+        self.http_address
+    }
+
+    pub(crate) fn engine(&self) -> &Engine {
+        &self.engine
+    }
+
+    /// Scripts wait for this line and read the ports from it.
+    pub(crate) fn ready_line(&self) -> String {
+        let Self { mysql_address, http_address, backend_address, .. } = self;
+        format!("Wharf is ready: mysql {mysql_address}, http {http_address}, backend {backend_address}")
+    }
+
+    /// Closes the ports and connections, cancels running jobs and releases the data directory.
+    pub async fn stop(self) {
+        self.stopping.cancel();
+        self.tasks.close();
+        self.tasks.wait().await;
+        self.engine.shutdown().await;
+    }
+}
+
+fn check_protected(bind: IpAddr, root_has_password: bool) -> Result<()> {
+    if root_has_password || bind.to_canonical().is_loopback() { Ok(()) } else { Err(Error::Unprotected(bind)) }
+}
+
+async fn bind(ip: IpAddr, port: u16, flag: &'static str) -> Result<TcpListener> {
+    let address = SocketAddr::new(ip, port);
+    TcpListener::bind(address).await.map_err(|source| Error::Listen { address, flag, source })
+}
+
+/// `0.0.0.0` can be listened on but not linked to.
+pub(crate) fn reachable(address: SocketAddr) -> SocketAddr {
+    if address.ip().is_unspecified() { (Ipv4Addr::LOCALHOST, address.port()).into() } else { address }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_loopback_is_served_without_a_password() {
+        for bind in ["127.0.0.1", "127.0.0.2", "::1", "::ffff:127.0.0.1"] {
+            assert!(check_protected(bind.parse().unwrap(), false).is_ok(), "{bind}");
+        }
+        for bind in ["0.0.0.0", "::", "192.0.2.1"] {
+            let refusal = check_protected(bind.parse().unwrap(), false).unwrap_err();
+            assert!(refusal.to_string().contains("WHARF_ROOT_PASSWORD"), "{bind}");
+            assert!(check_protected(bind.parse().unwrap(), true).is_ok(), "{bind}");
+        }
+    }
+}

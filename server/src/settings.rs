@@ -1,0 +1,23 @@
+use std::net::{IpAddr, Ipv4Addr};
+use std::path::PathBuf;
+
+use wharf_engine::Options;
+
+/// How a [`Server`](crate::Server) runs. It has no `Debug`, since it holds a password.
+#[derive(Clone)]
+pub struct Settings {
+    pub(crate) engine: Options,
+    pub(crate) bind: IpAddr,
+    pub(crate) mysql_port: u16,
+    pub(crate) http_port: u16,
+    pub(crate) backend_port: u16,
+}
+
+impl Settings {
+    /// A server on free loopback ports, whose loads may read the files under `file_root`.
+    pub fn on_free_ports(data_dir: impl Into<PathBuf>, file_root: impl Into<PathBuf>) -> Self {
+        let mut engine = Options::new(data_dir);
+        engine.file_roots = vec![file_root.into()];
+        Self { engine, bind: Ipv4Addr::LOCALHOST.into(), mysql_port: 0, http_port: 0, backend_port: 0 }
+    }
+}
