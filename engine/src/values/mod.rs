@@ -20,6 +20,7 @@ mod literal;
 mod nested;
 mod number_text;
 mod numbers;
+mod scalar_text;
 mod strings;
 mod temporal;
 #[cfg(test)]
@@ -31,6 +32,7 @@ mod types;
 pub(crate) use bounds::out_of_bounds;
 pub(crate) use cells::Converted;
 pub(crate) use convert::{convert, convert_keeping_dictionaries};
-pub(crate) use text::{TextFormatter, text_at};
+pub use text::TextFormatter;
+pub(crate) use text::text_at;
 pub(crate) use time_text::parse_datetime;
 pub(crate) use types::{arrow_type, column_type};
