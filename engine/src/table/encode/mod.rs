@@ -1,0 +1,200 @@
+//! Turns batches into the Parquet files that tables are stored in.
+//!
+//! Encoding a row group needs only the CPU, so several tasks may share one [`FileEncoder`] while a
+//! [`FileWriter`] strings their results together. Integers, dates, timestamps, narrow decimals and
+//! strings get their pages here, in an encoding chosen for each chunk. All other types go through
+//! the parquet crate. Either way the file is standard Parquet, with statistics and page indexes.
+
+mod chunk;
+mod general;
+mod integers;
+mod packing;
+mod statistics;
+mod strings;
+#[cfg(test)]
+mod tests;
+
+use std::io::{self, Write};
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, RecordBatch};
+use arrow::datatypes::{DataType, FieldRef, SchemaRef};
+use bytes::Bytes;
+use parquet::arrow::arrow_writer::ArrowColumnChunk;
+use parquet::arrow::{ArrowSchemaConverter, add_encoded_arrow_schema_to_metadata};
+use parquet::basic::{Compression, ZstdLevel};
+use parquet::column::writer::ColumnCloseResult;
+use parquet::file::metadata::ParquetMetaData;
+use parquet::file::properties::{WriterProperties, WriterPropertiesPtr};
+use parquet::file::writer::SerializedFileWriter;
+use parquet::schema::types::{ColumnDescPtr, TypePtr};
+use zstd::bulk::Compressor;
+
+use self::chunk::ChunkWriter;
+use self::general::GeneralEncoder;
+use crate::error::{Error, Result};
+
+/// The unit that a selective scan or a key look-up has to decode.
+const PAGE_ROWS: usize = 16 * 1024;
+/// Higher levels save a few percent of the space for twice the time.
+const ZSTD_LEVEL: i32 = 1;
+
+pub(crate) struct FileEncoder {
+    schema: SchemaRef,
+    root: TypePtr,
+    properties: WriterPropertiesPtr,
+    columns: Vec<ColumnEncoder>,
+}
+
+enum ColumnEncoder {
+    Integers(ColumnDescPtr),
+    Strings(ColumnDescPtr),
+    General(GeneralEncoder),
+}
+
+impl FileEncoder {
+    pub fn new(schema: SchemaRef) -> Result<Self> {
+        let mut properties = WriterProperties::builder()
+            .set_compression(Compression::ZSTD(ZstdLevel::try_new(ZSTD_LEVEL)?))
+            .set_data_page_row_count_limit(PAGE_ROWS)
+            // Numbers that overflow this are mostly distinct, and hashing the rest would be wasted.
+            .set_dictionary_page_size_limit(128 << 10)
+            .set_statistics_truncate_length(Some(statistics::MAX_BOUND_BYTES))
+            .build();
+        add_encoded_arrow_schema_to_metadata(&schema, &mut properties);
+        let properties = Arc::new(properties);
+        let leaves = ArrowSchemaConverter::new().convert(&schema)?;
+        let mut columns = Vec::new();
+        for (position, leaf) in leaves.columns().iter().enumerate() {
+            let Some(field) = schema.fields().get(columns.len()) else { break };
+            if leaves.get_column_root_idx(position) < columns.len() {
+                continue;
+            }
+            columns.push(match field.data_type() {
+                DataType::Utf8View | DataType::BinaryView if field.is_nullable() => {
+                    ColumnEncoder::Strings(leaf.clone())
+                }
+                other if integers::handles(other) && field.is_nullable() => ColumnEncoder::Integers(leaf.clone()),
+                _ => ColumnEncoder::General(GeneralEncoder::new(field.clone(), properties.clone())?),
+            });
+        }
+        Ok(Self { schema, root: leaves.root_schema_ptr(), properties, columns })
+    }
+
+    /// Columns are matched by position. A `Utf8View` column may also arrive, in any of the batches,
+    /// as `Dictionary(Int32, Utf8View)`.
+    pub fn encode_row_group(&self, batches: &[RecordBatch]) -> Result<EncodedRowGroup> {
+        let rows = batches.iter().map(RecordBatch::num_rows).sum();
+        let mut chunks = Vec::new();
+        if rows == 0 {
+            return Ok(EncodedRowGroup { rows, chunks });
+        }
+        let mut compressor = Compressor::new(ZSTD_LEVEL).map_err(Error::internal)?;
+        for (position, (field, column)) in self.schema.fields().iter().zip(&self.columns).enumerate() {
+            let arrays = batches.iter().map(|batch| column_of(batch, position, field)).collect::<Result<Vec<_>>>()?;
+            match column {
+                ColumnEncoder::Integers(leaf) => {
+                    chunks.push(integers::encode(&arrays, ChunkWriter::new(leaf, &arrays, &mut compressor))?);
+                }
+                ColumnEncoder::Strings(leaf) => {
+                    chunks.push(strings::encode(&arrays, ChunkWriter::new(leaf, &arrays, &mut compressor))?);
+                }
+                ColumnEncoder::General(encoder) => chunks.extend(encoder.encode(&arrays)?),
+            }
+        }
+        Ok(EncodedRowGroup { rows, chunks })
+    }
+
+    /// The sink is given a few kilobytes at a time, so it should do its own buffering.
+    pub fn start_file<W: Write + Send>(&self, sink: W) -> Result<FileWriter<W>> {
+        Ok(FileWriter { file: SerializedFileWriter::new(Lent(Some(sink)), self.root.clone(), self.properties.clone())? })
+    }
+}
+
+fn column_of<'a>(batch: &'a RecordBatch, position: usize, field: &FieldRef) -> Result<&'a ArrayRef> {
+    let expected = field.data_type();
+    let fits = |found: &DataType| match found {
+        DataType::Dictionary(key, value) => {
+            (&**key, &**value, expected) == (&DataType::Int32, &DataType::Utf8View, &DataType::Utf8View)
+        }
+        other => other.equals_datatype(expected),
+    };
+    match batch.columns().get(position) {
+        Some(array) if fits(array.data_type()) => Ok(array),
+        Some(array) => {
+            Err(Error::internal(format!("column {} is stored as {expected}, not {}", field.name(), array.data_type())))
+        }
+        None => Err(Error::internal(format!("a batch to be stored lacks column {}", field.name()))),
+    }
+}
+
+pub(crate) struct EncodedRowGroup {
+    rows: usize,
+    chunks: Vec<EncodedChunk>,
+}
+
+enum EncodedChunk {
+    Own { pages: Bytes, summary: ColumnCloseResult },
+    General(ArrowColumnChunk),
+}
+
+impl EncodedRowGroup {
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    /// What the row group will add to a file, footer aside.
+    pub fn bytes(&self) -> usize {
+        let size = |chunk: &EncodedChunk| match chunk {
+            EncodedChunk::Own { pages, .. } => pages.len(),
+            EncodedChunk::General(chunk) => chunk.close().metadata.compressed_size() as usize,
+        };
+        self.chunks.iter().map(size).sum()
+    }
+}
+
+pub(crate) struct FileWriter<W: Write + Send> {
+    file: SerializedFileWriter<Lent<W>>,
+}
+
+impl<W: Write + Send> FileWriter<W> {
+    /// A row group without rows leaves no trace.
+    pub fn append(&mut self, row_group: EncodedRowGroup) -> Result<()> {
+        if row_group.rows == 0 {
+            return Ok(());
+        }
+        let mut writer = self.file.next_row_group()?;
+        for chunk in row_group.chunks {
+            match chunk {
+                EncodedChunk::Own { pages, summary } => writer.append_column(&pages, summary)?,
+                EncodedChunk::General(chunk) => chunk.append_to_row_group(&mut writer)?,
+            }
+        }
+        writer.close()?;
+        Ok(())
+    }
+
+    pub fn bytes_written(&self) -> u64 {
+        self.file.bytes_written() as u64
+    }
+
+    /// Writes the footer and flushes the sink.
+    pub fn finish(mut self) -> Result<(W, ParquetMetaData)> {
+        let metadata = self.file.finish()?;
+        let sink = self.file.inner_mut().0.take().expect("only finish takes the sink, and it runs once");
+        Ok((sink, metadata))
+    }
+}
+
+/// The parquet crate gives back either the sink or the metadata, and we need both.
+struct Lent<W>(Option<W>);
+
+impl<W: Write> Write for Lent<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.as_mut().ok_or(io::ErrorKind::BrokenPipe)?.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.as_mut().map_or(Ok(()), Write::flush)
+    }
+}
