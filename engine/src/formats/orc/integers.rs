@@ -1,0 +1,263 @@
+//! ORC's two run-length encodings of integers.
+//!
+//! Arithmetic wraps, as it does in the writers. Each run is decoded from a [`Window`] without
+//! checks, and is then found to have been there in full or not.
+
+use super::damaged;
+use super::input::{Input, WINDOW, Window};
+use crate::error::Result;
+
+/// The most values in one run.
+const MAX_RUN: usize = 512;
+/// The bit widths that version 2 can name.
+const WIDTHS: [u8; 32] = [
+    1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 26, 28, 30, 32, 40, 48, 56,
+    64,
+];
+
+type Run = [i64; MAX_RUN];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Version {
+    One,
+    Two,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Sign {
+    Signed,
+    Unsigned,
+}
+
+impl Sign {
+    fn apply(self, stored: u64) -> i64 {
+        match self {
+            Self::Signed => unzigzag(stored),
+            Self::Unsigned => stored as i64,
+        }
+    }
+}
+
+fn unzigzag(stored: u64) -> i64 {
+    (stored >> 1) as i64 ^ -((stored & 1) as i64)
+}
+
+pub(super) struct Integers {
+    input: Input,
+    version: Version,
+    sign: Sign,
+    /// `start..end` is decoded and not yet handed out.
+    values: Vec<i64>,
+    start: usize,
+    end: usize,
+}
+
+impl Integers {
+    pub fn new(input: Input, version: Version, sign: Sign) -> Self {
+        Self { input, version, sign, values: Vec::new(), start: 0, end: 0 }
+    }
+
+    pub fn next(&mut self, count: usize) -> Result<&[i64]> {
+        self.values.copy_within(self.start..self.end, 0);
+        (self.start, self.end) = (0, self.end - self.start);
+        while self.end < count {
+            if self.values.len() < self.end + MAX_RUN {
+                self.values.resize(self.end + 2 * MAX_RUN, 0);
+            }
+            let run = self.values[self.end..].first_chunk_mut().expect("there is room for a run");
+            let mut reader = RunReader { window: self.input.window()?, at: 0, sign: self.sign };
+            let length = match (self.version, reader.window[0] >> 6) {
+                (Version::One, _) => reader.version_one(run),
+                (Version::Two, 0) => reader.short_repeat(run),
+                (Version::Two, 1) => reader.direct(run),
+                (Version::Two, 2) => reader.patched_base(run)?,
+                (Version::Two, _) => reader.delta(run),
+            };
+            let used = reader.at;
+            self.input.consume(used)?;
+            self.end += length;
+        }
+        self.start = count;
+        Ok(&self.values[..count])
+    }
+}
+
+/// Each method for a kind of run decodes one, and returns its length.
+struct RunReader<'a> {
+    window: &'a Window,
+    at: usize,
+    sign: Sign,
+}
+
+impl RunReader<'_> {
+    fn version_one(&mut self, run: &mut Run) -> usize {
+        let header = self.byte();
+        if header >= 128 {
+            let length = 256 - header;
+            run[..length].fill_with(|| self.sign.apply(self.varint()));
+            return length;
+        }
+        let step = self.byte() as i8;
+        fill_steps(&mut run[..header + 3], self.sign.apply(self.varint()), step.into());
+        header + 3
+    }
+
+    fn short_repeat(&mut self, run: &mut Run) -> usize {
+        let header = self.byte();
+        // Always writing the longest repeat avoids a loop whose end cannot be predicted.
+        run[..10].fill(self.sign.apply(self.big_endian((header >> 3 & 7) + 1)));
+        (header & 7) + 3
+    }
+
+    fn direct(&mut self, run: &mut Run) -> usize {
+        let (code, length) = self.header();
+        match self.sign {
+            Sign::Signed => self.unpack(&mut run[..length], width(code), unzigzag),
+            Sign::Unsigned => self.unpack(&mut run[..length], width(code), u64::cast_signed),
+        }
+        length
+    }
+
+    /// Small offsets from a base, with the high bits of a few outliers listed after them.
+    fn patched_base(&mut self, run: &mut Run) -> Result<usize> {
+        let (code, length) = self.header();
+        let (third, fourth) = (self.byte(), self.byte());
+        let (base_bytes, patch_width) = ((third >> 5) + 1, width(third));
+        let (gap_width, patch_count) = ((fourth >> 5) + 1, fourth & 31);
+        let stored = self.big_endian(base_bytes);
+        let sign_bit = 1 << (8 * base_bytes - 1);
+        let base = if stored & sign_bit == 0 { stored as i64 } else { -((stored ^ sign_bit) as i64) };
+        let values = &mut run[..length];
+        self.unpack(values, width(code), u64::cast_signed);
+
+        let misfit = || damaged("a patch does not fit its run of integers");
+        let entry_width = WIDTHS.into_iter().map(usize::from).find(|&width| width >= gap_width + patch_width);
+        let patches = &mut [0; 31][..patch_count];
+        self.unpack(patches, entry_width.ok_or_else(misfit)?, u64::cast_signed);
+        let mut position = 0;
+        for entry in patches.iter().map(|entry| entry.cast_unsigned()) {
+            position += (entry >> patch_width) as usize;
+            let high_bits = (entry & ((1 << patch_width) - 1)).unbounded_shl(width(code) as u32);
+            *values.get_mut(position).ok_or_else(misfit)? |= high_bits as i64;
+        }
+        values.iter_mut().for_each(|value| *value = value.wrapping_add(base));
+        Ok(length)
+    }
+
+    fn delta(&mut self, run: &mut Run) -> usize {
+        let (code, length) = self.header();
+        let first = self.sign.apply(self.varint());
+        let step = unzigzag(self.varint());
+        if code == 0 || length <= 2 {
+            fill_steps(&mut run[..length], first, step);
+            return length;
+        }
+        fill_steps(&mut run[..2], first, step);
+        // The first step's sign is that of all the others.
+        let (mut value, direction) = (run[1], if step < 0 { -1 } else { 1 });
+        self.unpack(&mut run[2..length], width(code), |delta| {
+            value = value.wrapping_add(delta.cast_signed().wrapping_mul(direction));
+            value
+        });
+        length
+    }
+
+    /// The code for the bit width, and the run's length.
+    fn header(&mut self) -> (usize, usize) {
+        let header = self.big_endian(2) as usize;
+        (header >> 9 & 31, (header & 511) + 1)
+    }
+
+    /// Every width above 32 is a whole number of bytes, so no value spans more than one word.
+    #[inline]
+    fn unpack(&mut self, out: &mut [i64], width: usize, mut finish: impl FnMut(u64) -> i64) {
+        let mut bit = self.at * 8;
+        for value in out {
+            *value = finish(self.word_at(bit / 8) << (bit % 8) >> (64 - width));
+            bit += width;
+        }
+        self.at = bit.div_ceil(8);
+    }
+
+    #[inline]
+    fn word_at(&self, at: usize) -> u64 {
+        u64::from_be_bytes(*self.window[at % WINDOW..].first_chunk().expect("a window has a word to spare"))
+    }
+
+    fn big_endian(&mut self, bytes: usize) -> u64 {
+        let value = self.word_at(self.at) >> (64 - 8 * bytes);
+        self.at += bytes;
+        value
+    }
+
+    fn byte(&mut self) -> usize {
+        self.big_endian(1) as usize
+    }
+
+    fn varint(&mut self) -> u64 {
+        let mut value = 0;
+        for shift in (0..64).step_by(7) {
+            let byte = self.byte() as u64;
+            value |= (byte & 0x7f) << shift;
+            if byte < 0x80 {
+                break;
+            }
+        }
+        value
+    }
+}
+
+fn width(code: usize) -> usize {
+    WIDTHS[code & 31].into()
+}
+
+fn fill_steps(out: &mut [i64], first: i64, step: i64) {
+    let mut next = first;
+    for value in out {
+        *value = next;
+        next = next.wrapping_add(step);
+    }
+}
+
+/// A decimal's digits: a signed varint of up to 128 bits.
+pub(super) fn wide_varint(input: &mut Input) -> Result<i128> {
+    let mut stored = 0u128;
+    for (position, &byte) in input.window()?[..128usize.div_ceil(7)].iter().enumerate() {
+        stored |= u128::from(byte & 0x7f) << (7 * position);
+        if byte < 0x80 {
+            input.consume(position + 1)?;
+            return Ok((stored >> 1) as i128 ^ -((stored & 1) as i128));
+        }
+    }
+    Err(damaged("a decimal has more than 38 digits"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::formats::orc::input::Codec;
+
+    fn decode(stored: &[u8], version: Version, count: usize) -> Result<Vec<i64>> {
+        let input = Input::new(stored.to_vec().into(), Codec::NONE);
+        Ok(Integers::new(input, version, Sign::Unsigned).next(count)?.to_vec())
+    }
+
+    #[test]
+    fn version_one_has_steps_and_literals() {
+        let stored = [0x01, 0xfe, 0xac, 0x02, 0xfe, 0x07, 0x80, 0x01];
+        assert_eq!(decode(&stored, Version::One, 6).unwrap(), [300, 298, 296, 294, 7, 128]);
+    }
+
+    #[test]
+    fn a_patch_restores_high_bits() {
+        // Three 8-bit offsets from -5, and one entry of 2 + 6 bits that adds 3 << 8 to the second.
+        let stored = [0x8e, 0x02, 0x05, 0x21, 0x85, 0, 1, 9, 0b01_000011];
+        assert_eq!(decode(&stored, Version::Two, 3).unwrap(), [-5, 764, 4]);
+    }
+
+    #[test]
+    fn a_run_that_is_cut_short_is_an_error() {
+        let error = decode(&[0x4e, 0x03, 1, 2, 3], Version::Two, 1).unwrap_err();
+        assert!(error.to_string().contains("ends before its last value"), "{error}");
+    }
+}

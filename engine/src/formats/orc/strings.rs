@@ -1,0 +1,139 @@
+//! Text and binary columns, stored directly or as keys into the stripe's dictionary.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, BinaryViewArray, DictionaryArray, Int32Array, StringViewArray};
+use arrow::buffer::Buffer;
+use arrow::datatypes::DataType;
+use bytes::Bytes;
+use orc_rust::proto::stream::Kind;
+
+use super::column::{MAX_BATCH_VALUES, Rows};
+use super::damaged;
+use super::input::Input;
+use super::integers::{Integers, Sign};
+use super::schema::Column;
+use super::stripe::Stripe;
+use crate::error::Result;
+
+/// The longest string that an Arrow view holds in itself.
+const INLINE_BYTES: usize = 12;
+/// Lets every string be read as a whole view, however short it is.
+const PADDING: usize = size_of::<u128>();
+
+/// A string that is not UTF-8. The array holds an empty one in its place.
+pub(super) struct BadText {
+    pub row: usize,
+    pub bytes: Bytes,
+}
+
+pub(super) enum Strings {
+    Direct(Direct),
+    Dictionary { keys: Integers, entries: ArrayRef, bad_entries: Vec<BadText> },
+}
+
+impl Strings {
+    pub fn new(column: &Column, stripe: &Stripe) -> Result<Self> {
+        let direct = |bytes: Kind| -> Result<Direct> {
+            Ok(Direct {
+                lengths: stripe.integers(column, Kind::Length, Sign::Unsigned)?,
+                bytes: stripe.stream(column, bytes),
+                is_text: column.field.data_type() == &DataType::Utf8View,
+            })
+        };
+        let Some(count) = stripe.dictionary_size(column)? else { return Ok(Self::Direct(direct(Kind::Data)?)) };
+        if count > MAX_BATCH_VALUES {
+            return Err(damaged(format!("a dictionary claims {count} entries")));
+        }
+        let mut bad_entries = Vec::new();
+        let entries = direct(Kind::DictionaryData)?.next(&Rows { count, nulls: None }, &mut bad_entries)?;
+        Ok(Self::Dictionary { keys: stripe.integers(column, Kind::Data, Sign::Unsigned)?, entries, bad_entries })
+    }
+
+    pub fn next(&mut self, rows: &Rows, bad_text: &mut Vec<BadText>) -> Result<ArrayRef> {
+        match self {
+            Self::Direct(direct) => direct.next(rows, bad_text),
+            Self::Dictionary { keys, entries, bad_entries } => {
+                let keys: Int32Array = rows.spread_array(keys.next(rows.present())?, |key| key as i32);
+                if !bad_entries.is_empty() {
+                    bad_text.extend(keys.iter().enumerate().filter_map(|(row, key)| {
+                        let found = bad_entries.binary_search_by_key(&(key? as usize), |entry| entry.row).ok()?;
+                        Some(BadText { row, bytes: bad_entries[found].bytes.clone() })
+                    }));
+                }
+                let array = DictionaryArray::try_new(keys, entries.clone());
+                Ok(Arc::new(array.map_err(|_| damaged("a key lies beyond its dictionary"))?))
+            }
+        }
+    }
+}
+
+pub(super) struct Direct {
+    lengths: Integers,
+    bytes: Input,
+    is_text: bool,
+}
+
+impl Direct {
+    fn next(&mut self, rows: &Rows, bad_text: &mut Vec<BadText>) -> Result<ArrayRef> {
+        let lengths = self.lengths.next(rows.present())?;
+        let total = lengths.iter().fold(0u64, |total, &length| total.saturating_add(length as u64));
+        if i32::try_from(total).is_err() {
+            return Err(damaged(format!("{} strings claim to hold 2 GB or more", lengths.len())));
+        }
+        let bytes = self.bytes.take(total as usize, PADDING)?;
+        let mut offset = 0;
+        let mut views = rows.spread(lengths, |length| {
+            let view = view(&bytes, offset, length as usize);
+            offset += length as usize;
+            view
+        });
+        if self.is_text && !all_utf8(&bytes, lengths) {
+            remove_bad_text(&bytes, &mut views, bad_text);
+        }
+        let (buffers, nulls) = (vec![Buffer::from_vec(bytes)], rows.nulls.clone());
+        Ok(if self.is_text {
+            // SAFETY: there is one view for each row, either empty or made by `view` from a range
+            // inside buffer 0. Each one's bytes were found to be UTF-8, or it was emptied, above.
+            Arc::new(unsafe { StringViewArray::new_unchecked(views.into(), buffers, nulls) })
+        } else {
+            // SAFETY: as for text, and binary values may hold any bytes.
+            Arc::new(unsafe { BinaryViewArray::new_unchecked(views.into(), buffers, nulls) })
+        })
+    }
+}
+
+/// The Arrow view of `length` bytes at `offset` in buffer 0.
+#[inline]
+fn view(padded: &[u8], offset: usize, length: usize) -> u128 {
+    let start = u128::from_le_bytes(*padded[offset..].first_chunk().expect("the strings are followed by padding"));
+    let rest = if length <= INLINE_BYTES {
+        start & ((1 << (8 * length)) - 1)
+    } else {
+        u128::from(start as u32) | (offset as u128) << 64
+    };
+    rest << 32 | length as u128
+}
+
+/// Whether each of the strings that lie end to end in `padded` is UTF-8 by itself.
+fn all_utf8(padded: &[u8], lengths: &[i64]) -> bool {
+    padded.is_ascii()
+        || simdutf8::basic::from_utf8(padded).is_ok_and(|text| {
+            let mut end = 0;
+            lengths.iter().all(|&length| {
+                end += length as usize;
+                text.is_char_boundary(end)
+            })
+        })
+}
+
+fn remove_bad_text(mut bytes: &[u8], views: &mut [u128], bad_text: &mut Vec<BadText>) {
+    for (row, view) in views.iter_mut().enumerate() {
+        let value;
+        (value, bytes) = bytes.split_at(*view as u32 as usize);
+        if str::from_utf8(value).is_err() {
+            bad_text.push(BadText { row, bytes: Bytes::copy_from_slice(value) });
+            *view = 0;
+        }
+    }
+}
