@@ -1,0 +1,103 @@
+//! JSON: one object to a line, objects back to back, or an array of them.
+//!
+//! No tree is built. A value is handed on as the text that the file has, so a number keeps every
+//! digit until it meets its column's type.
+
+mod fields;
+mod frame;
+mod options;
+#[cfg(test)]
+mod tests;
+
+use arrow::array::BinaryViewBuilder;
+use futures::StreamExt;
+use futures::stream::{self, BoxStream};
+
+use self::fields::Picker;
+use self::frame::{Frame, Framer};
+pub(crate) use self::options::JsonOptions;
+use super::text::Window;
+use super::{BATCH_ROWS, Malformed, ReadRequest, SourceBatch};
+use crate::error::{Error, Result};
+
+pub(super) async fn read(
+    request: ReadRequest,
+    options: JsonOptions,
+    chunk_bytes: usize,
+) -> Result<BoxStream<'static, Result<SourceBatch>>> {
+    let ReadRequest { file, range, field_count, wanted, .. } = request;
+    if options.paths.len() > field_count {
+        let paths = options.paths.len();
+        return Err(Error::invalid(format!("jsonpaths has {paths} paths for {field_count} fields; list a field for each")));
+    }
+    // The file cannot be split, so all of it goes to the range that holds its start.
+    if !range.contains(&0) {
+        return Ok(stream::empty().boxed());
+    }
+    let reader = Reader {
+        window: Window::open(&file, &options.coding, 0..file.meta.size, chunk_bytes).await?,
+        picker: Picker::new(&options, &wanted),
+        framer: Framer::new(options),
+        line: 1,
+        is_finished: false,
+    };
+    let batches = stream::try_unfold(reader, |mut reader| async move {
+        Ok(reader.next_batch().await?.map(|batch| (batch, reader)))
+    });
+    Ok(batches.boxed())
+}
+
+struct Reader {
+    window: Window,
+    framer: Framer,
+    picker: Picker,
+    /// The line on which the window starts.
+    line: u64,
+    is_finished: bool,
+}
+
+impl Reader {
+    /// Reads rows until the batch is full or the window has no more.
+    async fn next_batch(&mut self) -> Result<Option<SourceBatch>> {
+        if self.is_finished {
+            return Ok(None);
+        }
+        let (text, is_last, first_line) = (self.window.text().clone(), self.window.is_last(), self.line);
+        let (mut lines, mut raw, mut malformed) = (Vec::new(), BinaryViewBuilder::new(), Vec::new());
+        let mut start = 0;
+        let mut is_drained = false;
+        while lines.len() + malformed.len() < BATCH_ROWS {
+            let line = self.line;
+            let frame = self.framer.next(&text[start..], is_last);
+            let Some(frame) = frame.map_err(|reason| Error::unreadable(format!("line {line}: {reason}")))? else {
+                is_drained = true;
+                break;
+            };
+            let span = start..start + frame.bytes();
+            start = span.end;
+            self.line += memchr::memchr_iter(b'\n', &text[span.clone()]).count() as u64;
+            match frame {
+                Frame::Row { value, .. } => {
+                    self.picker.append(value);
+                    lines.push(line);
+                    raw.append_value(&text[span]);
+                }
+                Frame::Bad { fault, .. } => malformed.push(Malformed { line, raw: text.slice(span), fault }),
+                Frame::Filler { .. } => {}
+            }
+        }
+        self.window.take(start);
+        self.is_finished = is_drained && is_last;
+        if is_drained && !is_last {
+            self.window.extend().await?;
+        }
+        Ok(Some(SourceBatch {
+            columns: self.picker.finish(),
+            lines: lines.into(),
+            raw: Some(raw.finish()),
+            malformed,
+            lines_read: self.line - first_line,
+            bytes_read: self.window.take_bytes_read(),
+        }))
+    }
+}
