@@ -1,0 +1,129 @@
+//! What one file runs against: a Wharf server, its file root, an S3 server and a dead endpoint.
+
+use std::fs;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use hyper_util::server::conn::auto;
+use mysql_async::prelude::Queryable;
+use mysql_async::{Conn, OptsBuilder};
+use s3s::auth::SimpleAuth;
+use s3s::service::S3ServiceBuilder;
+use tempfile::TempDir;
+use tokio::net::{TcpListener, TcpSocket};
+use tokio::sync::Mutex;
+use wharf::{Server, Settings};
+
+use crate::failure::{Failure, Result, unless_hung};
+
+pub(crate) struct Sandbox {
+    pub(crate) file_root: PathBuf,
+    pub(crate) data_dir: PathBuf,
+    pub(crate) s3_endpoint: String,
+    pub(crate) dead_endpoint: String,
+    server: Mutex<Option<Server>>,
+    starts: AtomicU32,
+    /// Bound but not listening, so that the port refuses connections and nothing else can take it.
+    _dead_socket: TcpSocket,
+    _directory: TempDir,
+}
+
+impl Sandbox {
+    pub(crate) async fn start() -> Result<Self> {
+        let directory = TempDir::with_prefix("wharf-slt-")?;
+        // The server reports paths with their links resolved.
+        let root = directory.path().canonicalize()?;
+        let file_root = root.join("files");
+        let dead_socket = TcpSocket::new_v4()?;
+        dead_socket.bind((Ipv4Addr::LOCALHOST, 0).into())?;
+        let sandbox = Self {
+            s3_endpoint: format!("http://{}", serve_s3(&file_root.join("s3")).await?),
+            dead_endpoint: format!("http://{}", dead_socket.local_addr()?),
+            file_root,
+            data_dir: root.join("data"),
+            server: Mutex::new(None),
+            starts: AtomicU32::new(0),
+            _dead_socket: dead_socket,
+            _directory: directory,
+        };
+        unless_hung(sandbox.start_server()).await?;
+        Ok(sandbox)
+    }
+
+    pub(crate) async fn restart(&self) -> Result<()> {
+        self.stop().await?;
+        self.start_server().await
+    }
+
+    pub(crate) async fn stop(&self) -> Result<()> {
+        unless_hung(async {
+            if let Some(server) = self.server.lock().await.take() {
+                server.stop().await;
+            }
+            Ok(())
+        })
+        .await
+    }
+
+    /// Changes with each restart, which ends every connection.
+    pub(crate) fn starts(&self) -> u32 {
+        self.starts.load(Ordering::Relaxed)
+    }
+
+    pub(crate) async fn connect(&self, database: Option<&str>) -> Result<Conn> {
+        let address = self.address(Server::mysql_address).await?;
+        // With the limits given here, the driver sends no query of its own.
+        let options = OptsBuilder::default()
+            .ip_or_hostname(address.ip().to_string())
+            .tcp_port(address.port())
+            .user(Some("root"))
+            .db_name(database)
+            .prefer_socket(false)
+            .max_allowed_packet(Some(64 << 20))
+            .wait_timeout(Some(3600));
+        Ok(Conn::new(options).await?)
+    }
+
+    pub(crate) async fn http_address(&self) -> Result<SocketAddr> {
+        self.address(Server::http_address).await
+    }
+
+    /// Writes under the file root, creating the file's directories.
+    pub(crate) fn write_file(&self, name: &str, contents: &[u8]) -> Result<()> {
+        let path = self.file_root.join(name);
+        fs::create_dir_all(path.parent().unwrap_or(&self.file_root))?;
+        Ok(fs::write(path, contents)?)
+    }
+
+    async fn address(&self, of_port: fn(&Server) -> SocketAddr) -> Result<SocketAddr> {
+        self.server.lock().await.as_ref().map(of_port).ok_or_else(|| Failure::broken("the server is not running"))
+    }
+
+    async fn start_server(&self) -> Result<()> {
+        let settings = Settings::on_free_ports(&self.data_dir, &self.file_root);
+        let server = Server::start(settings).await.map_err(Failure::broken)?;
+        *self.server.lock().await = Some(server);
+        self.starts.fetch_add(1, Ordering::Relaxed);
+        Ok(self.connect(None).await?.query_drop("create database if not exists test").await?)
+    }
+}
+
+/// Serves each directory in `root` as a bucket, for as long as the runtime lives.
+async fn serve_s3(root: &Path) -> Result<SocketAddr> {
+    fs::create_dir_all(root)?;
+    let buckets = s3s_fs::FileSystem::new(root).map_err(|error| Failure::broken(format!("{error:?}")))?;
+    let mut builder = S3ServiceBuilder::new(buckets);
+    builder.set_auth(SimpleAuth::from_single("test-key", "test-secret"));
+    let service = builder.build();
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+    let address = listener.local_addr()?;
+    tokio::spawn(async move {
+        let http = auto::Builder::new(TokioExecutor::new());
+        while let Ok((socket, _)) = listener.accept().await {
+            tokio::spawn(http.serve_connection(TokioIo::new(socket), service.clone()).into_owned());
+        }
+    });
+    Ok(address)
+}
