@@ -1,8 +1,8 @@
 //! The greeting and the password check. No byte reaches opensrv before they succeed.
 //!
 //! The greeting names `caching_sha2_password`, because the mysql 9 client has no other method built
-//! in. That settles an empty password. Any other is checked with `mysql_native_password`, to which
-//! the client is asked to switch.
+//! in. A client may answer with `mysql_native_password` instead, and the length of its scramble tells
+//! which it used. The engine can check either, so there is never an RSA exchange.
 
 use std::io;
 use std::net::IpAddr;
@@ -19,7 +19,9 @@ use super::reply;
 const PROTOCOL_VERSION: u8 = 10;
 const AUTH_SWITCH_MARKER: u8 = 0xfe;
 const SHA2_METHOD: &[u8] = b"caching_sha2_password";
-const NATIVE_METHOD: &[u8] = b"mysql_native_password";
+const SHA2_SCRAMBLE_BYTES: usize = 32;
+/// Precedes the OK that answers a SHA-2 scramble. Some clients fail without it.
+const SHA2_ACCEPTED: [u8; 2] = [0x01, 0x03];
 const NATIVE_SCRAMBLE_BYTES: usize = 20;
 const MAX_LOGIN_BYTES: usize = 64 << 10;
 
@@ -53,13 +55,15 @@ pub(super) async fn log_in(client: &mut Client, engine: &Engine, id: u32, host: 
         let advice = "Bad handshake: Wharf speaks protocol 4.1, without TLS";
         return refuse(client, ErrorKind::ER_HANDSHAKE_ERROR, advice).await;
     };
-    let scramble = match request.native_scramble() {
-        Some(scramble) => scramble.to_vec(),
-        None => {
-            client.writer.send(&[&[AUTH_SWITCH_MARKER], NATIVE_METHOD, b"\0", &salt, b"\0"].concat()).await?;
-            client.receive(MAX_LOGIN_BYTES).await?.ok_or(io::ErrorKind::InvalidData)?
-        }
-    };
+    let mut scramble = request.scramble.to_vec();
+    if request.must_switch_method() {
+        client.writer.send(&[&[AUTH_SWITCH_MARKER], SHA2_METHOD, b"\0", &salt, b"\0"].concat()).await?;
+        scramble = client.receive(MAX_LOGIN_BYTES).await?.ok_or(io::ErrorKind::InvalidData)?;
+    }
+    // The SHA-2 method spells an empty password as one NUL.
+    if scramble == [0] {
+        scramble.clear();
+    }
 
     let user = String::from_utf8_lossy(request.user);
     if !engine.verify_login(&user, &salt, &scramble) {
@@ -67,6 +71,9 @@ pub(super) async fn log_in(client: &mut Client, engine: &Engine, id: u32, host: 
         let used = if scramble.is_empty() { "NO" } else { "YES" };
         let denial = format!("Access denied for user '{user}'@'{host}' (using password: {used})");
         return refuse(client, ErrorKind::ER_ACCESS_DENIED_ERROR, &denial).await;
+    }
+    if scramble.len() == SHA2_SCRAMBLE_BYTES {
+        client.writer.write(&SHA2_ACCEPTED).await?;
     }
     let mut session = engine.session(id, &user, &host.to_string());
     if !request.database.is_empty()
@@ -136,13 +143,9 @@ impl<'a> Request<'a> {
         Some(Self { capabilities, user, scramble, database, method })
     }
 
-    /// The scramble to check, unless the client must first switch methods. An empty one means an
-    /// empty password only under the greeting's method: under another, the client may be waiting.
-    fn native_scramble(&self) -> Option<&'a [u8]> {
-        match (self.method, self.scramble) {
-            (Some(SHA2_METHOD), [] | [0]) => Some(&[]),
-            (method, scramble) if method.is_none() || scramble.len() == NATIVE_SCRAMBLE_BYTES => Some(scramble),
-            _ => None,
-        }
+    /// An empty scramble means an empty password only under the greeting's method: under another,
+    /// the client may be waiting to be told which to use.
+    fn must_switch_method(&self) -> bool {
+        self.method.is_some_and(|method| method != SHA2_METHOD) && self.scramble.len() != NATIVE_SCRAMBLE_BYTES
     }
 }
