@@ -66,7 +66,9 @@ impl FromStr for JsonPath {
         let mut rest = match text.trim() {
             "" => return Err(invalid("it is empty; write $ for the whole value")),
             "$." => "",
-            path => path.strip_prefix('$').filter(|rest| rest.is_empty() || rest.starts_with(['.', '['])).unwrap_or(path),
+            path => {
+                path.strip_prefix('$').filter(|rest| rest.is_empty() || rest.starts_with(['.', '['])).unwrap_or(path)
+            }
         };
         while !rest.is_empty() {
             let (step, after) = parse_step(rest.strip_prefix('.').unwrap_or(rest)).map_err(invalid)?;
@@ -219,7 +221,9 @@ mod tests {
     #[test]
     fn only_strings_lose_their_quotes() {
         assert_eq!(unquoted(raw("null")), None);
-        for (json, text) in [(r#""null""#, "null"), (r#""a\n\"""#, "a\n\""), (r#"["a"]"#, r#"["a"]"#), (r#""\ud800""#, r"\ud800")] {
+        for (json, text) in
+            [(r#""null""#, "null"), (r#""a\n\"""#, "a\n\""), (r#"["a"]"#, r#"["a"]"#), (r#""\ud800""#, r"\ud800")]
+        {
             assert_eq!(unquoted(raw(json)).unwrap(), text);
         }
     }

@@ -132,7 +132,8 @@ mod tests {
         let mut ranges = vec![5..9, 3..3, 1..file.meta.size];
         ranges.extend(pieces(0..100, 3));
         let fetched: Vec<Bytes> = fetch_ahead(&file, ranges.clone().into_iter()).try_collect().await.unwrap();
-        let expected: Vec<_> = ranges.iter().map(|range| content.slice(range.start as usize..range.end as usize)).collect();
+        let expected: Vec<_> =
+            ranges.iter().map(|range| content.slice(range.start as usize..range.end as usize)).collect();
         assert!(fetched == expected);
     }
 

@@ -36,7 +36,9 @@ pub(crate) fn convert(values: &ArrayRef, to: &ColumnType, zone: &Zone) -> Result
 /// Like [`convert`], but `Dictionary(Int32, Utf8View)` values for a text column stay as they are.
 pub(crate) fn convert_keeping_dictionaries(values: &ArrayRef, to: &ColumnType, zone: &Zone) -> Result<Converted> {
     match values.data_type() {
-        DataType::Dictionary(key, value) if to.is_text() && **key == DataType::Int32 && **value == DataType::Utf8View => {
+        DataType::Dictionary(key, value)
+            if to.is_text() && **key == DataType::Int32 && **value == DataType::Utf8View =>
+        {
             Ok(Converted::exact(values.clone()))
         }
         _ => convert(values, to, zone),

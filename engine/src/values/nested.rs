@@ -84,7 +84,11 @@ impl Rows {
             offsets.push(i32::try_from(end).map_err(|_| Error::invalid("a batch has over 2 billion elements"))?);
         }
         let nulled = nulled.finish();
-        Ok(Self { offsets: OffsetBuffer::new(offsets.into()), nulls: with_nulled(text.nulls(), nulled.as_ref()), nulled })
+        Ok(Self {
+            offsets: OffsetBuffer::new(offsets.into()),
+            nulls: with_nulled(text.nulls(), nulled.as_ref()),
+            nulled,
+        })
     }
 
     fn holding(&self, elements: Option<BooleanBuffer>) -> Option<BooleanBuffer> {

@@ -227,7 +227,9 @@ fn scale_shortest_text(value: impl LowerExp, scale: i32) -> Option<Scaled> {
 }
 
 fn whole_part(value: f64) -> Option<Fit<i128>> {
-    (i128::MIN as f64..i128::MAX as f64).contains(&value).then(|| Fit { value: value as i128, cut: value.fract() != 0.0 })
+    (i128::MIN as f64..i128::MAX as f64)
+        .contains(&value)
+        .then(|| Fit { value: value as i128, cut: value.fract() != 0.0 })
 }
 
 impl Source for Decimal128Array {

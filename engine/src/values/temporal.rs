@@ -31,14 +31,17 @@ pub(super) fn convert(values: &ArrayRef, to: &ColumnType, zone: &Zone) -> Result
         DataType::Utf8View => {
             let text = values.as_string_view();
             let micros = |row| {
-                read_datetime(text.value(row).as_bytes(), zone)?.and_then(|time| Some(time.and_utc().timestamp_micros()))
+                read_datetime(text.value(row).as_bytes(), zone)?
+                    .and_then(|time| Some(time.and_utc().timestamp_micros()))
             };
             if *to != ColumnType::Date {
                 return Ok(from_micros(text, to, micros));
             }
-            convert_cells::<Date32Type>(text, DataType::Date32, |row| match read_plain_date(text.value(row).as_bytes()) {
-                Some(date) => Some(Fit::exact(Date32Type::from_naive_date(date))),
-                None => micros(row).map(to_day),
+            convert_cells::<Date32Type>(text, DataType::Date32, |row| {
+                match read_plain_date(text.value(row).as_bytes()) {
+                    Some(date) => Some(Fit::exact(Date32Type::from_naive_date(date))),
+                    None => micros(row).map(to_day),
+                }
             })
         }
         DataType::Date32 => {
@@ -54,9 +57,10 @@ pub(super) fn convert(values: &ArrayRef, to: &ColumnType, zone: &Zone) -> Result
 fn needs_no_change(values: &ArrayRef, to: &ColumnType) -> bool {
     match (values.data_type(), to) {
         (DataType::Date32, ColumnType::Date) => all_within(values.as_primitive::<Date32Type>().values(), DAYS),
-        (DataType::Timestamp(TimeUnit::Microsecond, None), ColumnType::DateTime { fraction_digits: None | Some(6) }) => {
-            all_within(values.as_primitive::<TimestampMicrosecondType>().values(), MICROS)
-        }
+        (
+            DataType::Timestamp(TimeUnit::Microsecond, None),
+            ColumnType::DateTime { fraction_digits: None | Some(6) },
+        ) => all_within(values.as_primitive::<TimestampMicrosecondType>().values(), MICROS),
         _ => false,
     }
 }
@@ -120,7 +124,11 @@ pub(super) fn to_digits(values: &ArrayRef, zone: &Zone) -> Result<Converted> {
             let time = DateTime::from_timestamp_micros(times.value(row))?;
             let date = i128::from(time.year()) * 10_000 + i128::from(time.month() * 100 + time.day());
             let seconds = date * 1_000_000 + i128::from(time.hour() * 10_000 + time.minute() * 100 + time.second());
-            Some(Fit::exact(if has_time { seconds * 1_000_000 + i128::from(time.timestamp_subsec_micros()) } else { date }))
+            Some(Fit::exact(if has_time {
+                seconds * 1_000_000 + i128::from(time.timestamp_subsec_micros())
+            } else {
+                date
+            }))
         }))
     })
 }

@@ -78,7 +78,8 @@ fn writer(values: &dyn Array, style: Style) -> Result<Writer<'_>> {
     Ok(match values.data_type() {
         DataType::Null => Box::new(|_, _| {}),
         DataType::Boolean => {
-            let (values, words) = (values.as_boolean(), if style == Style::Json { ["false", "true"] } else { ["0", "1"] });
+            let (values, words) =
+                (values.as_boolean(), if style == Style::Json { ["false", "true"] } else { ["0", "1"] });
             Box::new(move |row, out| out.extend_from_slice(words[usize::from(values.value(row))].as_bytes()))
         }
         DataType::Int8 => integers::<Int8Type>(values),
@@ -95,7 +96,9 @@ fn writer(values: &dyn Array, style: Style) -> Result<Writer<'_>> {
         DataType::Decimal32(_, scale) => decimals::<Decimal32Type>(values, *scale),
         DataType::Decimal64(_, scale) => decimals::<Decimal64Type>(values, *scale),
         DataType::Decimal128(_, scale) => decimals::<Decimal128Type>(values, *scale),
-        DataType::Decimal256(_, scale) => each::<Decimal256Type>(values, |value, out| write_decimal(value, *scale, out)),
+        DataType::Decimal256(_, scale) => {
+            each::<Decimal256Type>(values, |value, out| write_decimal(value, *scale, out))
+        }
         DataType::List(_) => offset_lists::<i32>(values, style)?,
         DataType::LargeList(_) => offset_lists::<i64>(values, style)?,
         DataType::ListView(_) => list_views::<i32>(values, style)?,
@@ -259,7 +262,8 @@ fn list_views<O: OffsetSizeTrait>(values: &dyn Array, style: Style) -> Result<Wr
 
 fn maps(values: &dyn Array, style: Style) -> Result<Writer<'_>> {
     let (maps, offsets) = (values.as_map(), values.as_map().offsets());
-    let (keys, values) = (TextFormatter::for_elements(maps.keys(), style)?, TextFormatter::for_elements(maps.values(), style)?);
+    let (keys, values) =
+        (TextFormatter::for_elements(maps.keys(), style)?, TextFormatter::for_elements(maps.values(), style)?);
     Ok(Box::new(move |row, out| {
         write_joined(b"{}", offsets[row] as usize..offsets[row + 1] as usize, out, |entry, out| {
             let start = out.len();

@@ -84,7 +84,8 @@ impl<'a> Cursor<'a> {
         let (hour, minute, second) = match digits.len() {
             6 => (&digits[..2], &digits[2..4], &digits[4..]),
             1 | 2 => {
-                let mut part = || if self.skip(|byte| *byte == b':') { self.one_or_two_digits() } else { Some(&[][..]) };
+                let mut part =
+                    || if self.skip(|byte| *byte == b':') { self.one_or_two_digits() } else { Some(&[][..]) };
                 (digits, part()?, part()?)
             }
             _ => return None,

@@ -34,11 +34,15 @@ impl BatchMaker {
     pub fn make(&self, text: &Bytes, rows: &Rows, first_line: u64) -> SourceBatch {
         let line = |row: &Row| first_line + u64::from(row.lines_before);
         // Valid text cut at valid separators leaves valid fields.
-        let is_utf8 = [&self.options.separator[..], &self.options.terminator, text].iter().all(|part| from_utf8(part).is_ok());
+        let is_utf8 =
+            [&self.options.separator[..], &self.options.terminator, text].iter().all(|part| from_utf8(part).is_ok());
         let mut good = Vec::with_capacity(rows.list.len());
         let mut malformed = Vec::new();
         for row in rows.list.iter().filter(|row| !row.span().is_empty()) {
-            match self.shape_fault(text, rows, row).or_else(|| if is_utf8 { None } else { self.text_fault(text, rows, row) }) {
+            match self
+                .shape_fault(text, rows, row)
+                .or_else(|| if is_utf8 { None } else { self.text_fault(text, rows, row) })
+            {
                 Some(fault) => malformed.push(Malformed { line: line(row), raw: text.slice(row.span()), fault }),
                 None => good.push(*row),
             }

@@ -4,6 +4,8 @@
 //! `split` finds the fields, and `columns` makes views of them without copying their text.
 
 mod columns;
+#[cfg(test)]
+mod model;
 mod options;
 mod search;
 mod split;
@@ -159,7 +161,9 @@ impl RowReader {
             }
             if is_last {
                 let line = self.lines + 1;
-                return Err(Error::unreadable(format!("a quote in the row that starts on line {line} is never closed")));
+                return Err(Error::unreadable(format!(
+                    "a quote in the row that starts on line {line} is never closed"
+                )));
             }
             self.window.extend().await?;
         }

@@ -98,7 +98,8 @@ mod tests {
         for length in 0..300 {
             let alphabet = &[0, 0xFF, 1, 0x7F, 0x80, b'a'][..rng.random_range(1..=6)];
             let text: Vec<u8> = (0..length).map(|_| *alphabet.choose(&mut rng).unwrap()).collect();
-            let expected: Vec<u32> = (7..).zip(&text).filter(|(_, byte)| [0, 0xFF].contains(byte)).map(|hit| hit.0).collect();
+            let expected: Vec<u32> =
+                (7..).zip(&text).filter(|(_, byte)| [0, 0xFF].contains(byte)).map(|hit| hit.0).collect();
             for search in [find_all, find_with_words] {
                 let mut found = Vec::new();
                 search(&text, 7, [0, 0xFF], &mut found);

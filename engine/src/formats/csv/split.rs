@@ -64,7 +64,8 @@ impl Rows {
     #[inline]
     pub fn field(&self, row: &Row, index: usize) -> Range<usize> {
         let next = row.first_separator as usize + index;
-        let start = if index == 0 { row.start as usize } else { self.separators[next - 1] as usize + self.separator_bytes };
+        let start =
+            if index == 0 { row.start as usize } else { self.separators[next - 1] as usize + self.separator_bytes };
         let end = if index < row.separator_count as usize { self.separators[next] } else { row.end };
         start..end as usize
     }
@@ -112,8 +113,12 @@ impl Rows {
 
     fn split_shielded(&mut self, text: &[u8], is_last: bool, limit: usize, options: &CsvOptions) {
         let separator = options.separator[0];
-        let needles =
-            [separator, options.terminator[0], options.enclose.unwrap_or(separator), options.escape.unwrap_or(separator)];
+        let needles = [
+            separator,
+            options.terminator[0],
+            options.enclose.unwrap_or(separator),
+            options.escape.unwrap_or(separator),
+        ];
         let mut row = OpenRow::at(0, 0);
         let mut candidates = Vec::new();
         for (index, block) in text.chunks(SEARCH_BYTES).enumerate() {
@@ -231,7 +236,7 @@ impl OpenRow {
             self.may_span_lines |= byte == Some(options.terminator[0]);
         } else if starts_with(&text[position..], &options.terminator) {
             return Some(Boundary::Terminator);
-        } else if starts_with(&text[position..], &options.separator) {
+        } else if starts_with_separator(&text[position..], options) {
             self.resume_at = position + options.separator.len();
             return Some(Boundary::Separator);
         }
@@ -249,6 +254,13 @@ impl OpenRow {
 /// Whether `text` is nothing once it is trimmed.
 pub(super) fn is_padding(text: &[u8], options: &CsvOptions) -> bool {
     text.iter().all(|&byte| byte == b' ' && options.trim_space)
+}
+
+/// A terminator that begins inside a separator wins, as it does where rows are found first.
+#[inline]
+fn starts_with_separator(text: &[u8], options: &CsvOptions) -> bool {
+    starts_with(text, &options.separator)
+        && !(1..options.separator.len()).any(|inside| starts_with(&text[inside..], &options.terminator))
 }
 
 /// For a byte or two, a loop beats the library's call to `memcmp`.

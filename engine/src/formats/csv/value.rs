@@ -48,7 +48,8 @@ pub(super) fn decode(text: &[u8], mut field: Range<usize>, options: &CsvOptions,
 /// An escaped space stays.
 fn trim(text: &[u8], field: Range<usize>, escape: Option<u8>) -> Range<usize> {
     let start = field.start + text[field.clone()].iter().take_while(|&&byte| byte == b' ').count();
-    let count_back = |end: usize, wanted| text[start..end].iter().rev().take_while(|&&byte| Some(byte) == wanted).count();
+    let count_back =
+        |end: usize, wanted| text[start..end].iter().rev().take_while(|&&byte| Some(byte) == wanted).count();
     let end = field.end - count_back(field.end, Some(b' '));
     start..field.end.min(end + count_back(end, escape) % 2)
 }

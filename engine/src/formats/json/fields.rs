@@ -26,7 +26,10 @@ struct Column {
 }
 
 enum Source {
-    Member { slot: usize, onwards: Option<JsonPath> },
+    Member {
+        slot: usize,
+        onwards: Option<JsonPath>,
+    },
     Row(JsonPath),
     /// A field beyond the last of `jsonpaths`.
     Nothing,

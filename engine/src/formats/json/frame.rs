@@ -62,7 +62,9 @@ impl Framer {
         };
         let streams_array = self.options.root.is_none() && self.options.strip_outer_array;
         match (self.expect, first) {
-            (Expect::FirstElement | Expect::CommaOrEnd, b']') => self.skip(1 + self.bytes_after_array, Expect::Document),
+            (Expect::FirstElement | Expect::CommaOrEnd, b']') => {
+                self.skip(1 + self.bytes_after_array, Expect::Document)
+            }
             (Expect::CommaOrEnd, b',') => self.skip(1, Expect::Element),
             (Expect::CommaOrEnd, _) => Err("invalid JSON: expected `,` or `]` after a row of the outer array".into()),
             (Expect::FirstElement | Expect::Element, _) => self.element(text, is_last),
@@ -99,7 +101,9 @@ impl Framer {
         };
         let (frame, value) = match parsed {
             Parsed::Value(value) => (Some(self.row(value, value.get().len())), Some(value)),
-            Parsed::NotUtf8 { bytes } => (Some(Frame::Bad { fault: self.options.coding.invalid_text(None), bytes }), None),
+            Parsed::NotUtf8 { bytes } => {
+                (Some(Frame::Bad { fault: self.options.coding.invalid_text(None), bytes }), None)
+            }
             Parsed::Unfinished => (None, None),
             Parsed::Broken(reason) => (broken_line(text, is_last, &reason)?, None),
         };

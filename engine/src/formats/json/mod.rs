@@ -28,7 +28,9 @@ pub(super) async fn read(
     let ReadRequest { file, range, field_count, wanted, .. } = request;
     if options.paths.len() > field_count {
         let paths = options.paths.len();
-        return Err(Error::invalid(format!("jsonpaths has {paths} paths for {field_count} fields; list a field for each")));
+        return Err(Error::invalid(format!(
+            "jsonpaths has {paths} paths for {field_count} fields; list a field for each"
+        )));
     }
     // The file cannot be split, so all of it goes to the range that holds its start.
     if !range.contains(&0) {
@@ -41,9 +43,11 @@ pub(super) async fn read(
         line: 1,
         is_finished: false,
     };
-    let batches = stream::try_unfold(reader, |mut reader| async move {
-        Ok(reader.next_batch().await?.map(|batch| (batch, reader)))
-    });
+    let batches =
+        stream::try_unfold(
+            reader,
+            |mut reader| async move { Ok(reader.next_batch().await?.map(|batch| (batch, reader))) },
+        );
     Ok(batches.boxed())
 }
 

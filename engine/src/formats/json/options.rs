@@ -21,9 +21,10 @@ pub(crate) struct JsonOptions {
 impl JsonOptions {
     pub(in crate::formats) fn new(options: &mut Properties) -> Result<Self> {
         let mut take_text = |name| options.take(&[name]).filter(|text| !text.trim().is_empty());
-        let paths: Vec<String> = take_text("jsonpaths")
-            .map_or(Ok(Vec::new()), |list| serde_json::from_str(&list))
-            .map_err(|_| Error::invalid(r#"jsonpaths must be a JSON array of paths, such as ["$.id", "$.geo.city"]"#))?;
+        let paths: Vec<String> =
+            take_text("jsonpaths").map_or(Ok(Vec::new()), |list| serde_json::from_str(&list)).map_err(|_| {
+                Error::invalid(r#"jsonpaths must be a JSON array of paths, such as ["$.id", "$.geo.city"]"#)
+            })?;
         Ok(Self {
             coding: Coding::default(),
             paths: paths.iter().map(|path| path.parse()).collect::<Result<_>>()?,

@@ -60,7 +60,9 @@ async fn read_metadata(file: &SourceFile) -> Result<ParquetMetaData> {
     let end = size - TRAILER_BYTES;
     if length > end.min(MAX_FOOTER_BYTES) {
         let limit = MAX_FOOTER_BYTES >> 20;
-        return Err(damaged(format!("its footer claims {length} bytes, more than the file or the limit of {limit} MB")));
+        return Err(damaged(format!(
+            "its footer claims {length} bytes, more than the file or the limit of {limit} MB"
+        )));
     }
     let tail = &tail[..tail.len() - TRAILER_BYTES as usize];
     match tail.len().checked_sub(length as usize) {
@@ -80,10 +82,12 @@ fn locate_row_groups(metadata: &ParquetMetaData, file_bytes: u64) -> Result<Vec<
         let chunks: Vec<_> = chunks.collect::<Option<_>>().ok_or_else(misplaced)?;
         let stored_bytes = chunks.iter().map(|chunk| chunk.end - chunk.start).sum();
         let offset = chunks.iter().map(|chunk| chunk.start).min();
-        let offset = offset.filter(|&offset| offset < file_bytes && stored_bytes <= file_bytes).ok_or_else(misplaced)?;
+        let offset =
+            offset.filter(|&offset| offset < file_bytes && stored_bytes <= file_bytes).ok_or_else(misplaced)?;
         // Each row has at least one value, be it NULL, in each column.
         let row_count = u64::try_from(group.num_rows()).ok();
-        let row_count = row_count.filter(|_| group.columns().iter().any(|chunk| chunk.num_values() >= group.num_rows()));
+        let row_count =
+            row_count.filter(|_| group.columns().iter().any(|chunk| chunk.num_values() >= group.num_rows()));
         let end_row = row_count.and_then(|count| next_row.checked_add(count));
         let end_row = end_row.ok_or_else(|| damaged(format!("row group {index} claims {} rows", group.num_rows())))?;
         row_groups.push(RowGroup { index, offset, stored_bytes, rows: next_row..end_row, chunks });

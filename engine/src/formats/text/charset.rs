@@ -60,3 +60,41 @@ fn decode(decoder: &mut Decoder, chunk: Option<&[u8]>) -> Bytes {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::formats::testing::{assert_fails, read_text};
+
+    fn utf16(text: &str, bytes_of: fn(u16) -> [u8; 2]) -> Vec<u8> {
+        text.encode_utf16().flat_map(bytes_of).collect()
+    }
+
+    #[tokio::test]
+    async fn text_is_decoded_before_it_is_split() {
+        for (encoding, content, row) in [
+            ("latin1", b"caf\xE9|\x80".to_vec(), "1: café|€"),
+            // The second byte of the first character is the separator.
+            ("GBK", b"\x81\x7C|\xD6\xD0\xCE\xC4\r\n".to_vec(), "1: 亅|中文"),
+            ("shift_jis", b"\x83\x7C|\x95\x5C".to_vec(), "1: ポ|表"),
+            ("utf-16le", utf16("\u{feff}é|😀\r\n", u16::to_le_bytes), "1: é|😀"),
+            ("utf-16be", utf16("é|😀\n", u16::to_be_bytes), "1: é|😀"),
+            ("gbk", "\u{feff}中|文".into(), "1: 中|文"),
+        ] {
+            assert_eq!(read_text(content, &[("columns", "|"), ("encoding", encoding)]).await.unwrap(), [row]);
+        }
+        let json = read_text(b"{\"a\":\"\x95\x5C\"}", &[("format", "json"), ("encoding", "shift_jis")]).await;
+        assert_eq!(json.unwrap(), ["1: 表|NULL"]);
+    }
+
+    #[tokio::test]
+    async fn bytes_outside_the_character_set_cost_only_their_row() {
+        let rows = read_text(b"1\t\xFF\n2\t\xD6\xD0\n3\t\xD6", &[("encoding", "gbk")]).await.unwrap();
+        assert_eq!(rows, ["1! The row is not valid GBK text", "2: 2|中", "3! The row is not valid GBK text"]);
+    }
+
+    #[tokio::test]
+    async fn utf16_is_not_guessed_but_named() {
+        assert_fails(read_text(utf16("\u{feff}1\t2", u16::to_le_bytes), &[]).await, "encoding option to utf-16le");
+        assert_fails(read_text(utf16("\u{feff}1\t2", u16::to_be_bytes), &[]).await, "encoding option to utf-16be");
+    }
+}

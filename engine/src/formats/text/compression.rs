@@ -179,6 +179,7 @@ mod tests {
     use std::io::Write;
 
     use super::*;
+    use crate::formats::testing::{assert_fails, read_text};
 
     const ALL: [Compression; 5] =
         [Compression::Gzip, Compression::Bzip2, Compression::Lz4, Compression::Deflate, Compression::Zstd];
@@ -224,6 +225,30 @@ mod tests {
                 let message = inflate(compression, damaged, 4096).await.map(|_| ()).map_err(|error| error.to_string());
                 assert!(message.is_err_and(|text| text.contains("cut short")), "{compression} at {}", damaged.len());
             }
+        }
+    }
+
+    #[tokio::test]
+    async fn csv_and_json_are_read_through_every_compression() {
+        for compression in ALL {
+            let name = compression.to_string();
+            for (format, text) in
+                [("csv", "\u{feff}1\té\n2\tb"), ("json", "{\"a\":1,\"b\":\"é\"}\n{\"a\":2,\"b\":\"b\"}")]
+            {
+                let (packed, settings) =
+                    (compress(compression, text.as_bytes()), [("format", format), ("compress_type", &name)]);
+                assert_eq!(read_text(&packed, &settings).await.unwrap(), ["1: 1|é", "2: 2|b"], "{name}");
+                assert_fails(read_text(&packed[..packed.len() - 1], &settings).await, &format!("not {name} data"));
+                assert!(read_text(compress(compression, b""), &settings).await.unwrap().is_empty(), "{name}");
+            }
+        }
+    }
+
+    #[tokio::test]
+    async fn a_compressed_file_without_its_suffix_is_named() {
+        for compression in [Compression::Gzip, Compression::Lz4, Compression::Zstd] {
+            let outcome = read_text(compress(compression, b"1\t2\n"), &[]).await;
+            assert_fails(outcome, &format!("set compress_type to {compression}"));
         }
     }
 

@@ -27,16 +27,17 @@ pub(super) const MAX_ROW_BYTES: usize = 16 << 20;
 
 const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 /// How files begin that would otherwise be rejected row by row, with no word about the cause.
-const NOT_TEXT: [(&[u8], &str); 7] = [
+const NOT_TEXT: [(&[u8], &str); 8] = [
     (b"\xFF\xFE", "UTF-16 text; set the encoding option to utf-16le"),
     (b"\xFE\xFF", "UTF-16 text; set the encoding option to utf-16be"),
     (b"\x1F\x8B\x08", "gzip data; set compress_type to gzip"),
+    (b"BZh91AY&SY", "bzip2 data; set compress_type to bzip2"),
     (b"\x28\xB5\x2F\xFD", "zstd data; set compress_type to zstd"),
     (b"\x04\x22\x4D\x18", "LZ4 data; set compress_type to lz4"),
     (b"PAR1\x15", "Parquet; write FORMAT AS parquet"),
     (b"PK\x03\x04", "a ZIP archive or a spreadsheet; unpack it or save it as CSV"),
 ];
-const SIGNATURE_BYTES: usize = 5;
+const SIGNATURE_BYTES: usize = 10;
 
 type Chunks = BoxStream<'static, Result<Bytes>>;
 
