@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use arrow::array::{
     Array, ArrayRef, ArrowPrimitiveType, AsArray, BooleanArray, ListArray, MapArray, PrimitiveArray, StructArray,
+    new_null_array,
 };
 use arrow::buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
 use arrow::compute::take;
@@ -117,7 +118,9 @@ impl ColumnDecoder {
             DataType::Struct(fields) => Values::Struct(fields.clone(), children()?),
             DataType::List(item) => Values::List(item.clone(), elements()?),
             DataType::Map(entries, _) => Values::Map(entries.clone(), elements()?),
-            _ => return Err(Error::unsupported("ORC unions and spatial types are not supported; leave the column out")),
+            _ => {
+                return Err(Error::unsupported("ORC unions and spatial types are not supported; leave the column out"));
+            }
         };
         let present = stripe.has_stream(column, Kind::Present).then(|| Bits::new(stripe.stream(column, Kind::Present)));
         Ok(Self { present, values })
@@ -134,8 +137,12 @@ impl ColumnDecoder {
         Ok(match &mut self.values {
             Values::Boolean(bits) => Arc::new(BooleanArray::new(rows.spread_bits(bits.next(present)?), nulls)),
             Values::Int8(bytes) => Arc::new(rows.spread_array::<_, Int8Type>(&bytes.next(present)?, u8::cast_signed)),
-            Values::Int16(data) => Arc::new(rows.spread_array::<_, Int16Type>(data.next(present)?, |n| n as i16)),
-            Values::Int32(data) => Arc::new(rows.spread_array::<_, Int32Type>(data.next(present)?, |n| n as i32)),
+            Values::Int16(data) => {
+                Arc::new(rows.spread_array::<_, Int16Type>(fitting(data.next(present)?, i16::BITS)?, |n| n as i16))
+            }
+            Values::Int32(data) => {
+                Arc::new(rows.spread_array::<_, Int32Type>(fitting(data.next(present)?, i32::BITS)?, |n| n as i32))
+            }
             Values::Int64(data) => Arc::new(rows.spread_array::<_, Int64Type>(data.next(present)?, |n| n)),
             Values::Float32(input) => {
                 let bytes = input.take(present * size_of::<f32>(), 0)?;
@@ -179,6 +186,13 @@ impl ColumnDecoder {
     }
 }
 
+/// Passes `values` on if each is a signed integer of so many bits.
+fn fitting(values: &[i64], bits: u32) -> Result<&[i64]> {
+    // Without an early exit the loop is vectorised.
+    let excess = values.iter().fold(0, |seen, value| seen | value.wrapping_add(1 << (bits - 1))) >> bits;
+    if excess == 0 { Ok(values) } else { Err(damaged(format!("a value does not fit its type, a {bits}-bit integer"))) }
+}
+
 /// Dictionaries are expanded here, as a nested type must be the same in every stripe.
 fn next_of_each(
     children: &mut [ColumnDecoder],
@@ -190,7 +204,7 @@ fn next_of_each(
         let array = child.next(count, parent, bad_text)?;
         Ok(match array.as_dictionary_opt::<Int32Type>() {
             Some(dictionary) if dictionary.values().is_empty() => {
-                arrow::array::new_null_array(dictionary.values().data_type(), count)
+                new_null_array(dictionary.values().data_type(), count)
             }
             Some(dictionary) => take(dictionary.values(), dictionary.keys(), None)?,
             None => array,
@@ -247,5 +261,9 @@ fn rescale(digits: i128, from: i64, to: i8) -> Option<i128> {
         return Some(digits);
     }
     let factor = 10i128.checked_pow(from.abs_diff(to.into()).try_into().ok()?)?;
-    if from < to.into() { digits.checked_mul(factor) } else { Some(digits.checked_add(digits.signum() * (factor / 2))? / factor) }
+    if from < to.into() {
+        digits.checked_mul(factor)
+    } else {
+        Some(digits.checked_add(digits.signum() * (factor / 2))? / factor)
+    }
 }

@@ -8,6 +8,8 @@
 //! No count in the file is trusted: memory is taken only as the data to fill it turns up.
 
 mod column;
+#[cfg(test)]
+mod handmade;
 mod input;
 mod integers;
 mod lzo;
@@ -87,7 +89,8 @@ impl StripeReader {
     fn new(stripe: &Stripe, wanted: &[Column]) -> Result<Self> {
         let decoder = |column: &Column| {
             let name = column.field.name();
-            let decoder = ColumnDecoder::new(column, stripe).map_err(|error| error.context(format!("column {name}")))?;
+            let decoder =
+                ColumnDecoder::new(column, stripe).map_err(|error| error.context(format!("column {name}")))?;
             Ok((name.clone(), decoder))
         };
         let place = &stripe.place;
@@ -128,7 +131,8 @@ impl StripeReader {
         if !malformed.is_empty() {
             malformed.sort_by_key(|row| row.line);
             malformed.dedup_by_key(|row| row.line);
-            let keep = BooleanArray::from_unary(&lines, |line| malformed.binary_search_by_key(&line, |row| row.line).is_err());
+            let keep =
+                BooleanArray::from_unary(&lines, |line| malformed.binary_search_by_key(&line, |row| row.line).is_err());
             columns = columns.iter().map(|column| filter(column, &keep)).collect::<Result<Vec<ArrayRef>, _>>()?;
             lines = filter(&lines, &keep)?.as_primitive().clone();
         }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, BinaryViewArray, DictionaryArray, Int32Array, StringViewArray};
+use arrow::array::{Array, ArrayRef, BinaryViewArray, DictionaryArray, Int32Array, StringViewArray};
 use arrow::buffer::Buffer;
 use arrow::datatypes::DataType;
 use bytes::Bytes;
@@ -54,15 +54,22 @@ impl Strings {
         match self {
             Self::Direct(direct) => direct.next(rows, bad_text),
             Self::Dictionary { keys, entries, bad_entries } => {
-                let keys: Int32Array = rows.spread_array(keys.next(rows.present())?, |key| key as i32);
+                let keys = keys.next(rows.present())?;
+                // A sign bit betrays a key outside `0..=last`, and needs no branch.
+                let last = entries.len() as i64 - 1;
+                if keys.iter().fold(0, |seen, &key| seen | key | last.wrapping_sub(key)) < 0 {
+                    return Err(damaged("a key lies beyond its dictionary"));
+                }
+                let keys: Int32Array = rows.spread_array(keys, |key| key as i32);
                 if !bad_entries.is_empty() {
                     bad_text.extend(keys.iter().enumerate().filter_map(|(row, key)| {
                         let found = bad_entries.binary_search_by_key(&(key? as usize), |entry| entry.row).ok()?;
                         Some(BadText { row, bytes: bad_entries[found].bytes.clone() })
                     }));
                 }
-                let array = DictionaryArray::try_new(keys, entries.clone());
-                Ok(Arc::new(array.map_err(|_| damaged("a key lies beyond its dictionary"))?))
+                // SAFETY: every key that is not NULL was found above to lie within `entries`, whose
+                // length is at most `MAX_BATCH_VALUES`, so narrowing the key did not change it.
+                Ok(Arc::new(unsafe { DictionaryArray::new_unchecked(keys, entries.clone()) }))
             }
         }
     }

@@ -48,12 +48,15 @@ impl Tail {
             });
         };
         if let [major @ 1.., minor, ..] = postscript.version[..] {
-            return Err(Error::unsupported(format!("ORC version {major}.{minor} is not supported; write 0.11 or 0.12")));
+            return Err(Error::unsupported(format!(
+                "ORC version {major}.{minor} is not supported; write 0.11 or 0.12"
+            )));
         }
         let codec = Codec::of(&postscript)?;
         let footer_end = end_start + postscript_at as u64;
-        let footer_start =
-            footer_end.checked_sub(postscript.footer_length()).ok_or_else(|| damaged("its footer is longer than it is"))?;
+        let footer_start = footer_end
+            .checked_sub(postscript.footer_length())
+            .ok_or_else(|| damaged("its footer is longer than it is"))?;
         let stored = match footer_start.checked_sub(end_start) {
             Some(at) => end.slice(at as usize..postscript_at),
             None => fetch(file, footer_start..footer_end).await?,

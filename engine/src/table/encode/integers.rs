@@ -2,8 +2,7 @@
 
 use arrow::array::{Array, ArrayRef, ArrowPrimitiveType, AsArray};
 use arrow::datatypes::{
-    DataType, Date32Type, Decimal128Type, Int8Type, Int16Type, Int32Type, Int64Type, TimeUnit,
-    TimestampMicrosecondType,
+    DataType, Date32Type, Decimal128Type, Int8Type, Int16Type, Int32Type, Int64Type, TimeUnit, TimestampMicrosecondType,
 };
 use parquet::basic::Encoding;
 
@@ -99,7 +98,8 @@ struct Dictionary {
 
 impl Dictionary {
     fn if_smaller(values: &[i64], min: i64, max: i64) -> Option<Self> {
-        let span = usize::try_from(max.abs_diff(min)).ok().filter(|&span| span < MAX_DICTIONARY_SPAN.min(values.len()))?;
+        let span =
+            usize::try_from(max.abs_diff(min)).ok().filter(|&span| span < MAX_DICTIONARY_SPAN.min(values.len()))?;
         let delta_bits = packing::delta_width(values) * values.len();
         if delta_bits == 0 {
             return None;

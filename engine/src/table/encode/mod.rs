@@ -9,6 +9,8 @@ mod chunk;
 mod general;
 mod integers;
 mod packing;
+#[cfg(test)]
+mod samples;
 mod statistics;
 mod strings;
 #[cfg(test)]
@@ -64,20 +66,17 @@ impl FileEncoder {
         add_encoded_arrow_schema_to_metadata(&schema, &mut properties);
         let properties = Arc::new(properties);
         let leaves = ArrowSchemaConverter::new().convert(&schema)?;
-        let mut columns = Vec::new();
-        for (position, leaf) in leaves.columns().iter().enumerate() {
-            let Some(field) = schema.fields().get(columns.len()) else { break };
-            if leaves.get_column_root_idx(position) < columns.len() {
-                continue;
-            }
-            columns.push(match field.data_type() {
-                DataType::Utf8View | DataType::BinaryView if field.is_nullable() => {
-                    ColumnEncoder::Strings(leaf.clone())
-                }
-                other if integers::handles(other) && field.is_nullable() => ColumnEncoder::Integers(leaf.clone()),
+        let first_leaves = (0..leaves.num_columns())
+            .filter(|&leaf| leaf == 0 || leaves.get_column_root_idx(leaf) != leaves.get_column_root_idx(leaf - 1))
+            .map(|leaf| leaves.column(leaf));
+        let encoder = |(field, leaf): (&FieldRef, ColumnDescPtr)| {
+            Ok(match field.data_type() {
+                DataType::Utf8View | DataType::BinaryView if field.is_nullable() => ColumnEncoder::Strings(leaf),
+                other if integers::handles(other) && field.is_nullable() => ColumnEncoder::Integers(leaf),
                 _ => ColumnEncoder::General(GeneralEncoder::new(field.clone(), properties.clone())?),
-            });
-        }
+            })
+        };
+        let columns = schema.fields().iter().zip(first_leaves).map(encoder).collect::<Result<_>>()?;
         Ok(Self { schema, root: leaves.root_schema_ptr(), properties, columns })
     }
 
@@ -107,7 +106,9 @@ impl FileEncoder {
 
     /// The sink is given a few kilobytes at a time, so it should do its own buffering.
     pub fn start_file<W: Write + Send>(&self, sink: W) -> Result<FileWriter<W>> {
-        Ok(FileWriter { file: SerializedFileWriter::new(Lent(Some(sink)), self.root.clone(), self.properties.clone())? })
+        Ok(FileWriter {
+            file: SerializedFileWriter::new(Lent(Some(sink)), self.root.clone(), self.properties.clone())?,
+        })
     }
 }
 

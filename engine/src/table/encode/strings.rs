@@ -160,8 +160,11 @@ impl<'a> Dictionary<'a> {
     #[inline]
     fn index_of(&mut self, values: &'a BinaryViewArray, position: usize) -> u32 {
         let view = values.views()[position];
-        let known =
-            if view as u32 as usize <= INLINE_BYTES { self.short.get(&view) } else { self.long.get(values.value(position)) };
+        let known = if view as u32 as usize <= INLINE_BYTES {
+            self.short.get(&view)
+        } else {
+            self.long.get(values.value(position))
+        };
         known.copied().unwrap_or_else(|| self.add_entry_of(values, position))
     }
 

@@ -233,31 +233,4 @@ pub(super) fn wide_varint(input: &mut Input) -> Result<i128> {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::formats::orc::input::Codec;
-
-    fn decode(stored: &[u8], version: Version, count: usize) -> Result<Vec<i64>> {
-        let input = Input::new(stored.to_vec().into(), Codec::NONE);
-        Ok(Integers::new(input, version, Sign::Unsigned).next(count)?.to_vec())
-    }
-
-    #[test]
-    fn version_one_has_steps_and_literals() {
-        let stored = [0x01, 0xfe, 0xac, 0x02, 0xfe, 0x07, 0x80, 0x01];
-        assert_eq!(decode(&stored, Version::One, 6).unwrap(), [300, 298, 296, 294, 7, 128]);
-    }
-
-    #[test]
-    fn a_patch_restores_high_bits() {
-        // Three 8-bit offsets from -5, and one entry of 2 + 6 bits that adds 3 << 8 to the second.
-        let stored = [0x8e, 0x02, 0x05, 0x21, 0x85, 0, 1, 9, 0b01_000011];
-        assert_eq!(decode(&stored, Version::Two, 3).unwrap(), [-5, 764, 4]);
-    }
-
-    #[test]
-    fn a_run_that_is_cut_short_is_an_error() {
-        let error = decode(&[0x4e, 0x03, 1, 2, 3], Version::Two, 1).unwrap_err();
-        assert!(error.to_string().contains("ends before its last value"), "{error}");
-    }
-}
+mod tests;
