@@ -1,0 +1,108 @@
+//! Reads an AGGREGATE KEY table whose files may repeat a key.
+//!
+//! The fold is an ordinary GROUP BY, so the optimizer moves only filters on the key below it.
+
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use arrow::datatypes::DataType;
+use datafusion::datasource::{ViewTable, provider_as_source};
+use datafusion::error::Result;
+use datafusion::functions_aggregate::expr_fn::{max, min, sum};
+use datafusion::functions_aggregate::first_last::last_value_udaf;
+use datafusion::logical_expr::expr::NullTreatment;
+use datafusion::logical_expr::{
+    ColumnarValue, Expr, ExprFunctionExt, LogicalPlanBuilder, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature,
+    Volatility, cast, ident,
+};
+use datafusion::sql::TableReference;
+use wharf_catalog::{Aggregate, Column, ColumnType};
+
+use super::TableScan;
+use super::fold::sum_overflow;
+use super::scan::ARRIVAL;
+use crate::values::{arrow_type, convert, out_of_bounds};
+use crate::zone::Zone;
+
+pub(super) fn view(raw: TableScan) -> Result<ViewTable> {
+    let (name, schema) = (raw.table().name.clone(), raw.table().schema.clone());
+    let (mut keys, mut folds, mut outputs) = (Vec::new(), Vec::new(), Vec::new());
+    for column in &schema.columns {
+        let name = column.name.to_lowercase();
+        let Some(aggregate) = column.aggregate else {
+            keys.push(ident(&name));
+            outputs.push(ident(&name));
+            continue;
+        };
+        let folded_name = format!("{}({name})", aggregate.name());
+        folds.push(fold(ident(&name), aggregate, &column.column_type)?.alias(&folded_name));
+        outputs.push(match aggregate {
+            Aggregate::Sum => ScalarUDF::from(FitSum::new(column)).call(vec![ident(folded_name)]).alias(name),
+            _ => ident(folded_name).alias(name),
+        });
+    }
+    let rows = LogicalPlanBuilder::scan(TableReference::bare(name), provider_as_source(Arc::new(raw)), None)?;
+    Ok(ViewTable::new(rows.aggregate(keys, folds)?.project(outputs)?.build()?, None))
+}
+
+fn fold(value: Expr, aggregate: Aggregate, column_type: &ColumnType) -> Result<Expr> {
+    let latest = |value| last_value_udaf().call(vec![value]).order_by(vec![ident(ARRIVAL).sort(true, true)]);
+    match aggregate {
+        Aggregate::Min => Ok(min(value)),
+        Aggregate::Max => Ok(max(value)),
+        Aggregate::Replace => latest(value).build(),
+        Aggregate::ReplaceIfNotNull => latest(value).null_treatment(NullTreatment::IgnoreNulls).build(),
+        // DataFusion's sums wrap, so they get a type that they cannot fill.
+        Aggregate::Sum => Ok(sum(match *column_type {
+            ColumnType::BigInt => cast(value, DataType::Decimal128(20, 0)),
+            ColumnType::Decimal { precision: precision @ 29.., scale } => {
+                cast(value, DataType::Decimal256(precision, scale as i8))
+            }
+            _ => value,
+        })),
+    }
+}
+
+/// Narrows a sum to its column's type, and fails where a cast would give NULL.
+#[derive(Debug, PartialEq)]
+struct FitSum {
+    column: Column,
+    signature: Signature,
+}
+
+impl FitSum {
+    fn new(column: &Column) -> Self {
+        Self { column: column.clone(), signature: Signature::any(1, Volatility::Immutable) }
+    }
+}
+
+impl Eq for FitSum {}
+
+impl Hash for FitSum {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.column.id.hash(state);
+    }
+}
+
+impl ScalarUDFImpl for FitSum {
+    fn name(&self) -> &str {
+        "fit_sum"
+    }
+
+    fn signature(&self) -> &Signature {
+        &self.signature
+    }
+
+    fn return_type(&self, _: &[DataType]) -> Result<DataType> {
+        Ok(arrow_type(&self.column.column_type))
+    }
+
+    fn invoke_with_args(&self, arguments: ScalarFunctionArgs) -> Result<ColumnarValue> {
+        let column_type = &self.column.column_type;
+        let sums = convert(&arguments.args[0].to_array(arguments.number_rows)?, column_type, &Zone::utc())?;
+        if sums.nulled.is_some() || out_of_bounds(&sums.values, column_type).is_some() {
+            return Err(sum_overflow(&self.column).into());
+        }
+        Ok(sums.values.into())
+    }
+}

@@ -1,0 +1,77 @@
+//! Stored tables: writing rows into immutable Parquet files, and reading them back.
+//!
+//! A file belongs to one partition and names its columns by id, so a table's definition can change
+//! without a rewrite. The catalog's record of a file holds its statistics and block checksums.
+
+mod adapter;
+pub(crate) mod calendar;
+mod encode;
+mod fold;
+mod folded_scan;
+mod open_files;
+mod order;
+mod prune;
+mod reader;
+mod route;
+pub(crate) mod scalar;
+mod scan;
+mod sink;
+mod statistics;
+mod storage;
+mod write;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, RecordBatch, RecordBatchOptions};
+use arrow::compute::cast;
+use arrow::datatypes::{DataType, Field, Schema as ArrowSchema, SchemaRef};
+use parquet::arrow::PARQUET_FIELD_ID_META_KEY;
+use wharf_catalog::{Column, ColumnId, Schema};
+
+pub(crate) use self::route::{MAX_NEW_PARTITIONS, Router, too_many_partitions};
+pub(crate) use self::scan::{ScanNotes, TableScan};
+pub(crate) use self::storage::{Storage, TransactionFiles};
+pub(crate) use self::write::{TableWriter, WriteTarget, WriterLimits};
+use crate::error::Result;
+use crate::values::arrow_type;
+
+/// The table as plans see it. Names are in lower case, which is how they come to ignore case.
+pub(crate) fn logical_schema(schema: &Schema) -> SchemaRef {
+    let field = |column: &Column| Field::new(column.name.to_lowercase(), arrow_type(&column.column_type), column.nullable);
+    Arc::new(ArrowSchema::new(schema.columns.iter().map(field).collect::<Vec<_>>()))
+}
+
+/// The table as its files hold it. Every column may be NULL, so that a delete can carry its key alone.
+fn stored_schema(schema: &Schema) -> SchemaRef {
+    let field = |column: &Column| {
+        Field::new(stored_name(column.id), arrow_type(&column.column_type), true)
+            .with_metadata(HashMap::from([(PARQUET_FIELD_ID_META_KEY.to_owned(), column.id.to_string())]))
+    };
+    Arc::new(ArrowSchema::new(schema.columns.iter().map(field).collect::<Vec<_>>()))
+}
+
+fn stored_name(column: ColumnId) -> String {
+    format!("c{column}")
+}
+
+/// A batch of `schema`, except that any column may be a dictionary of its declared type. Loads
+/// carry a source's dictionaries through to the encoder, which saves hashing every value again.
+pub(crate) fn loose_batch(schema: &SchemaRef, columns: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
+    let pairs = || schema.fields().iter().zip(&columns);
+    let schema = if pairs().all(|(field, column)| field.data_type() == column.data_type()) {
+        schema.clone()
+    } else {
+        let fields = pairs().map(|(field, column)| field.as_ref().clone().with_data_type(column.data_type().clone()));
+        Arc::new(ArrowSchema::new(fields.collect::<Vec<_>>()))
+    };
+    Ok(RecordBatch::try_new_with_options(schema, columns, &RecordBatchOptions::new().with_row_count(Some(rows)))?)
+}
+
+/// The values that a dictionary stands for. Any other array comes back as it is.
+pub(crate) fn expanded(values: &ArrayRef) -> Result<ArrayRef> {
+    match values.data_type() {
+        DataType::Dictionary(_, value_type) => Ok(cast(values, value_type)?),
+        _ => Ok(values.clone()),
+    }
+}

@@ -1,0 +1,76 @@
+//! What is known of files without opening them: kept from each footer, and handed to the optimizer.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, BooleanArray};
+use datafusion::common::stats::Precision;
+use datafusion::common::{self, ScalarValue, Statistics};
+use parquet::arrow::arrow_reader::statistics::StatisticsConverter;
+use parquet::file::metadata::ParquetMetaData;
+use wharf_catalog::{Column, ColumnStatistics, DataFile, Scalar, Schema};
+
+use super::{scalar, stored_name, stored_schema};
+use crate::error::Result;
+
+/// A guess at how much larger rows are in memory than in a file.
+const EXPANSION: u64 = 4;
+
+pub(super) fn of_footer(footer: &ParquetMetaData, schema: &Schema) -> Result<Vec<ColumnStatistics>> {
+    let (stored, row_groups) = (stored_schema(schema), footer.row_groups());
+    let of_column = |column: &Column| {
+        let mut statistics = ColumnStatistics { column: column.id, nulls: None, range: None };
+        if column.column_type.is_nested() {
+            return Ok(statistics);
+        }
+        let converter = StatisticsConverter::try_new(&stored_name(column.id), &stored, footer.file_metadata().schema_descr())?
+            .with_missing_null_counts_as_zero(false);
+        let nulls = converter.row_group_null_counts(row_groups)?;
+        statistics.nulls = nulls.iter().sum();
+        if scalar::is_ordered(&column.column_type) {
+            let with_values = || row_groups.iter().zip(&nulls).filter(|(group, nulls)| *nulls != Some(group.num_rows() as u64));
+            let with_values = || with_values().map(|(group, _)| group);
+            let least = exact(converter.row_group_mins(with_values())?, converter.row_group_is_min_value_exact(with_values())?)?;
+            let greatest =
+                exact(converter.row_group_maxes(with_values())?, converter.row_group_is_max_value_exact(with_values())?)?;
+            statistics.range = least.into_iter().min().zip(greatest.into_iter().max());
+        }
+        Ok(statistics)
+    };
+    schema.columns.iter().map(of_column).collect()
+}
+
+/// Every row group's bound, or none at all if one is missing or was cut short.
+fn exact(bounds: ArrayRef, is_exact: BooleanArray) -> Result<Vec<Scalar>> {
+    if bounds.null_count() > 0 || is_exact.true_count() < bounds.len() {
+        return Ok(Vec::new());
+    }
+    Ok((0..bounds.len()).map(scalar::reader(&bounds)?).collect())
+}
+
+pub(super) fn recorded<'a>(file: &'a DataFile, column: &Column) -> Option<&'a ColumnStatistics> {
+    file.contents.columns.iter().find(|statistics| statistics.column == column.id)
+}
+
+/// Exact where every file's are, so that COUNT, MIN and MAX need no scan.
+pub(super) fn of_files(files: &[Arc<DataFile>], schema: &Schema) -> Result<Statistics> {
+    let of_column = |column: &Column| {
+        let mut statistics = common::ColumnStatistics::new_unknown();
+        if let Some(nulls) = files.iter().map(|file| recorded(file, column)?.nulls).sum::<Option<u64>>() {
+            statistics.null_count = Precision::Exact(nulls as usize);
+        }
+        let has_values = |file: &&Arc<DataFile>| recorded(file, column).is_none_or(|known| known.nulls != Some(file.contents.rows));
+        let ranges: Option<Vec<_>> = files.iter().filter(has_values).map(|file| recorded(file, column)?.range.as_ref()).collect();
+        let ranges = ranges.unwrap_or_default();
+        if let Some((least, greatest)) = ranges.iter().map(|range| &range.0).min().zip(ranges.iter().map(|range| &range.1).max()) {
+            let bounds = scalar::to_array([least, greatest].into_iter(), &column.column_type)?;
+            statistics.min_value = Precision::Exact(ScalarValue::try_from_array(&bounds, 0)?);
+            statistics.max_value = Precision::Exact(ScalarValue::try_from_array(&bounds, 1)?);
+        }
+        Ok(statistics)
+    };
+    Ok(Statistics {
+        num_rows: Precision::Exact(files.iter().map(|file| file.contents.rows as usize).sum()),
+        total_byte_size: Precision::Inexact(files.iter().map(|file| (file.contents.bytes * EXPANSION) as usize).sum()),
+        column_statistics: schema.columns.iter().map(of_column).collect::<Result<_>>()?,
+    })
+}
