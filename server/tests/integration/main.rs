@@ -1,0 +1,11 @@
+//! Tests of the `wharf` executable: what needs a real process, real signals or raw bytes.
+//! Behaviour that SQL alone can show is in `sqllogictests/`.
+
+mod demo;
+mod durability;
+mod http;
+mod login;
+mod packets;
+mod results;
+mod settings;
+mod support;
