@@ -47,7 +47,7 @@ impl Tail {
                 Error::unreadable("it is not an ORC file; check the format that the statement names")
             });
         };
-        if let [major @ 1.., minor, ..] = postscript.version[..] {
+        if let [major @ (1..), minor, ..] = postscript.version[..] {
             return Err(Error::unsupported(format!(
                 "ORC version {major}.{minor} is not supported; write 0.11 or 0.12"
             )));
