@@ -1,0 +1,94 @@
+//! Rewrites syntax that DataFusion refuses before a planner or an analyzer rule can see it.
+
+use std::mem::replace;
+
+use sqlparser::ast::{
+    BinaryOperator, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArgumentList, FunctionArguments, Ident,
+    Interval, ObjectName, UnaryOperator, Value,
+};
+
+/// Rewrites one expression and none of its children. Call it on every expression, children first.
+pub(crate) fn rewrite_syntax(expr: &mut Expr) {
+    match expr {
+        Expr::UnaryOp { op: UnaryOperator::Not, expr: operand } => {
+            // Planning the AND makes a condition of the operand, and the optimizer drops the rest.
+            let truth = Box::new(Expr::value(Value::Boolean(true)));
+            **operand = Expr::BinaryOp { left: Box::new(take(operand)), op: BinaryOperator::And, right: truth };
+        }
+        Expr::UnaryOp { op: UnaryOperator::Minus | UnaryOperator::Plus, expr: operand } if !is_signed(operand) => {
+            **operand = call("as_number", vec![take(operand)]);
+        }
+        Expr::BinaryOp { left, op: op @ (BinaryOperator::Plus | BinaryOperator::Minus), right } => {
+            let name = if *op == BinaryOperator::Plus { "date_add" } else { "date_sub" };
+            if matches!(**left, Expr::Interval(_)) {
+                if *op == BinaryOperator::Plus
+                    && !matches!(**right, Expr::Interval(_))
+                    && let Some([count, unit]) = count_and_unit(left)
+                {
+                    *expr = call(name, vec![take(right), count, unit]);
+                }
+            } else if let Some([count, unit]) = count_and_unit(right) {
+                *expr = call(name, vec![take(left), count, unit]);
+            }
+        }
+        Expr::Function(Function { name, args: FunctionArguments::List(list), .. }) => {
+            rewrite_arguments(&name.to_string().to_ascii_lowercase(), &mut list.args);
+        }
+        _ => {}
+    }
+}
+
+fn rewrite_arguments(function: &str, args: &mut Vec<FunctionArg>) {
+    let count = args.len();
+    let Some(FunctionArg::Unnamed(FunctionArgExpr::Expr(last))) = args.last_mut() else { return };
+    match (function, count, &*last) {
+        ("date_add" | "date_sub" | "adddate" | "subdate", 2, _) => {
+            if let Some([count, unit]) = count_and_unit(last) {
+                *last = count;
+                args.push(argument(unit));
+            }
+        }
+        ("time_slice", 3, Expr::Identifier(boundary)) => *last = text(boundary.value.clone()),
+        _ => {}
+    }
+}
+
+/// Whether DataFusion reads a sign as part of this expression.
+fn is_signed(expr: &Expr) -> bool {
+    match expr {
+        Expr::Value(literal) => matches!(literal.value, Value::Number(..)),
+        other => matches!(other, Expr::Interval(_)),
+    }
+}
+
+/// DataFusion's intervals are constants, and ours can be any expression.
+fn count_and_unit(expr: &Expr) -> Option<[Expr; 2]> {
+    let Expr::Interval(Interval { value, leading_field: Some(unit), last_field: None, .. }) = expr else { return None };
+    Some([(**value).clone(), text(unit.to_string())])
+}
+
+fn take(expr: &mut Expr) -> Expr {
+    replace(expr, Expr::value(Value::Null))
+}
+
+fn text(value: String) -> Expr {
+    Expr::value(Value::SingleQuotedString(value))
+}
+
+fn argument(expr: Expr) -> FunctionArg {
+    FunctionArg::Unnamed(FunctionArgExpr::Expr(expr))
+}
+
+fn call(name: &str, args: Vec<Expr>) -> Expr {
+    let args = args.into_iter().map(argument).collect();
+    Expr::Function(Function {
+        name: ObjectName::from(vec![Ident::new(name)]),
+        uses_odbc_syntax: false,
+        parameters: FunctionArguments::None,
+        args: FunctionArguments::List(FunctionArgumentList { duplicate_treatment: None, args, clauses: Vec::new() }),
+        filter: None,
+        null_treatment: None,
+        over: None,
+        within_group: Vec::new(),
+    })
+}
