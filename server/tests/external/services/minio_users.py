@@ -3,7 +3,7 @@
 import secrets
 
 from minio import MinioAdmin
-from minio.credentials import StaticProvider
+from minio.credentials.providers import StaticProvider
 
 from harness.minio_server import BUCKET, MinioServer
 
