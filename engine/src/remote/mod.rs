@@ -18,6 +18,7 @@ mod local;
 mod location;
 mod policy;
 mod s3;
+mod s3_address;
 #[cfg(test)]
 mod tests;
 

@@ -1,0 +1,190 @@
+//! What S3, GCS and Azure share: endpoints, retries, listing by prefix and readable failures.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use object_store::client::SpawnedReqwestConnector;
+use object_store::list::{PaginatedListOptions, PaginatedListStore};
+use object_store::path::Path;
+use object_store::{BackoffConfig, ClientOptions, ObjectMeta, ObjectStore, ObjectStoreExt, RetryConfig};
+use tokio::runtime::Handle;
+use url::Url;
+
+use super::listing::{Directories, Entry, FileVersion, Wanted, check_count};
+use super::location::is_name;
+use crate::error::{Error, Result};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(4);
+const MAX_ENDPOINT_BYTES: usize = 1024;
+
+/// Parses `host[:port][/path]`, with or without `http://` or `https://`.
+pub(super) fn parse_endpoint(property: &str, text: &str, secure: bool) -> Result<Url> {
+    let default_scheme = if secure { "https" } else { "http" };
+    let with_scheme = if text.contains("://") { text.to_owned() } else { format!("{default_scheme}://{text}") };
+    let is_plain = |url: &Url| {
+        matches!(url.scheme(), "http" | "https")
+            && url.domain().is_none_or(is_name)
+            && url.path().split('/').all(|segment| segment.is_empty() || is_name(segment))
+            && !text.contains(['@', '?', '#'])
+            && text.len() <= MAX_ENDPOINT_BYTES
+    };
+    Url::parse(&with_scheme)
+        .ok()
+        .filter(is_plain)
+        .ok_or_else(|| Error::invalid(format!("{property} must be a host name, or an address like http://host:9000")))
+}
+
+pub(super) fn without_last_slash(endpoint: &Url) -> &str {
+    endpoint.as_str().trim_end_matches('/')
+}
+
+/// The settings that every store's builder takes.
+pub(super) struct Transport {
+    pub options: ClientOptions,
+    pub retry: RetryConfig,
+    pub connector: SpawnedReqwestConnector,
+}
+
+impl Transport {
+    /// Listing comes first, when a failure is most likely a mistake in the statement.
+    fn for_listing(io: &Handle) -> Self {
+        Self::new(io, Duration::from_secs(20), 5, Duration::from_secs(3))
+    }
+
+    /// By now the store has answered and work would be lost, so a fault is waited out.
+    fn for_reading(io: &Handle) -> Self {
+        Self::new(io, Duration::from_secs(60), 12, Duration::from_secs(180))
+    }
+
+    fn new(io: &Handle, request_timeout: Duration, max_retries: usize, retry_timeout: Duration) -> Self {
+        let backoff = BackoffConfig { max_backoff: retry_timeout / 4, ..BackoffConfig::default() };
+        Self {
+            options: ClientOptions::new()
+                .with_allow_http(true)
+                .with_connect_timeout(CONNECT_TIMEOUT)
+                .with_timeout(request_timeout),
+            retry: RetryConfig { backoff, max_retries, retry_timeout },
+            connector: SpawnedReqwestConnector::new(io.clone()),
+        }
+    }
+}
+
+/// A bucket or container whose address and identity are settled.
+pub(super) trait Connect {
+    type Store: ObjectStore + PaginatedListStore;
+
+    /// Whether a listing leaves out the object whose whole name is the prefix.
+    const OMITS_EXACT_MATCH: bool = false;
+
+    fn endpoint(&self) -> &Url;
+
+    fn connect(&self, transport: Transport) -> object_store::Result<Self::Store>;
+}
+
+pub(super) struct HttpStore {
+    pub reader: Arc<dyn ObjectStore>,
+    lister: Box<dyn PaginatedListStore>,
+    omits_exact_match: bool,
+    endpoint: String,
+}
+
+impl HttpStore {
+    pub fn new<C: Connect>(target: &C, io: &Handle) -> Result<Self> {
+        let connect = |transport| target.connect(transport).map_err(Error::invalid);
+        Ok(Self {
+            reader: Arc::new(connect(Transport::for_reading(io))?),
+            lister: Box::new(connect(Transport::for_listing(io))?),
+            omits_exact_match: C::OMITS_EXACT_MATCH,
+            endpoint: without_last_slash(target.endpoint()).to_owned(),
+        })
+    }
+
+    /// Keys may be allowed to read an object and not to list its bucket.
+    async fn read_without_listing(&self, directory: &str, name: &str) -> Option<Entry> {
+        let meta = self.reader.head(&Path::parse(format!("{directory}{name}")).ok()?).await.ok()?;
+        file_entry(directory, meta)
+    }
+
+    fn explain(&self, error: &object_store::Error) -> Error {
+        let (endpoint, text) = (&self.endpoint, error.to_string());
+        Error::unreadable(match status(&text) {
+            Some(status) => {
+                let meaning = match status {
+                    "401" | "403" => "refused access; check the keys and their permissions",
+                    "404" => "has no such bucket",
+                    _ => "failed the request",
+                };
+                let details: Vec<_> = ["Code", "Message"].iter().filter_map(|tag| element(&text, tag)).collect();
+                format!("{endpoint} {meaning} ({})", [&[status], details.as_slice()].concat().join(": "))
+            }
+            None if text.contains("redirect") => {
+                format!("{endpoint} says that the bucket is elsewhere; check the region and the endpoint")
+            }
+            None => {
+                let causes = std::iter::successors(Some(error as &dyn std::error::Error), |cause| cause.source());
+                format!("the request to {endpoint} failed: {}", causes.last().unwrap_or(error))
+            }
+        })
+    }
+}
+
+#[async_trait]
+impl Directories for HttpStore {
+    async fn entries(&self, directory: &str, wanted: &Wanted) -> Result<Vec<Entry>> {
+        let (mut start, delimiter) = match wanted {
+            Wanted::Named(start) | Wanted::StartingWith(start) => (start.clone(), Some("/".into())),
+            Wanted::Everything => (String::new(), None),
+        };
+        if self.omits_exact_match {
+            start.pop();
+        }
+        let prefix = Some(format!("{directory}{start}")).filter(|prefix| !prefix.is_empty());
+        let mut options = PaginatedListOptions { delimiter, ..PaginatedListOptions::default() };
+        let mut entries = Vec::new();
+        loop {
+            let page = match self.lister.list_paginated(prefix.as_deref(), options.clone()).await {
+                Ok(page) => page,
+                Err(error) => {
+                    if let Wanted::Named(name) = wanted
+                        && status(&error.to_string()) == Some("403")
+                        && let Some(entry) = self.read_without_listing(directory, name).await
+                    {
+                        return Ok(vec![entry]);
+                    }
+                    return Err(self.explain(&error));
+                }
+            };
+            let names = page.result.common_prefixes.iter().filter_map(|path| path.as_ref().strip_prefix(directory));
+            entries.extend(names.map(|name| Entry { name: name.to_owned(), file: None }));
+            // In a flat listing, a directory's marker cannot be told from an empty file.
+            let objects = page.result.objects.into_iter().filter(|meta| meta.size > 0 || *wanted != Wanted::Everything);
+            entries.extend(objects.filter_map(|meta| file_entry(directory, meta)));
+            check_count(entries.len())?;
+            match page.page_token.filter(|token| !token.is_empty()) {
+                None => return Ok(entries),
+                token if token == options.page_token => {
+                    return Err(Error::unreadable(format!("{} keeps sending the same page of names", self.endpoint)));
+                }
+                token => options.page_token = token,
+            }
+        }
+    }
+}
+
+/// `None` for the marker of `directory` itself.
+fn file_entry(directory: &str, meta: ObjectMeta) -> Option<Entry> {
+    let name = meta.location.as_ref().strip_prefix(directory)?.to_owned();
+    let file = FileVersion { size: meta.size, modified_ms: meta.last_modified.timestamp_millis(), e_tag: meta.e_tag };
+    Some(Entry { name, file: Some(file) })
+}
+
+/// object_store keeps the type of a failed request private, so its text is all there is.
+fn status(error: &str) -> Option<&str> {
+    error.split_once("status code: ")?.1.get(..3)
+}
+
+/// The first line of an element of an error's body. Other elements echo the signed request.
+fn element<'a>(xml: &'a str, tag: &str) -> Option<&'a str> {
+    xml.split_once(&format!("<{tag}>"))?.1.split(['<', '\n']).next()
+}

@@ -1,0 +1,72 @@
+//! What a statement may borrow from the machine that the server runs on.
+
+use std::path::{Path, PathBuf};
+
+use crate::error::{Error, Result};
+
+#[derive(Debug)]
+pub(crate) struct AccessPolicy {
+    /// These paths and the next hold no links.
+    file_roots: Vec<PathBuf>,
+    data_dir: PathBuf,
+    allow_instance_role: bool,
+}
+
+impl AccessPolicy {
+    pub fn new(file_roots: &[PathBuf], data_dir: &Path, allow_instance_role: bool) -> Result<Self> {
+        let unusable =
+            |what: &str, path: &Path, error| Error::invalid(format!("cannot use {what} {}: {error}", path.display()));
+        let file_roots = file_roots
+            .iter()
+            .map(|root| root.canonicalize().map_err(|error| unusable("the file root", root, error)))
+            .collect::<Result<_>>()?;
+        let data_dir =
+            std::path::absolute(data_dir).map_err(|error| unusable("the data directory", data_dir, error))?;
+        Ok(Self { file_roots, data_dir: follow_links(&data_dir), allow_instance_role })
+    }
+
+    /// Where an absolute path really leads, if statements may read there.
+    pub(super) fn resolve(&self, path: &Path) -> Result<PathBuf> {
+        self.resolve_unless_data(path)?.ok_or_else(|| {
+            Error::invalid(format!("{} is inside the data directory, which statements cannot read", path.display()))
+        })
+    }
+
+    /// `None` for the data directory: it often lies beneath a root, and wildcards pass over it.
+    pub(super) fn resolve_unless_data(&self, path: &Path) -> Result<Option<PathBuf>> {
+        let real = follow_links(path);
+        if real.starts_with(&self.data_dir) {
+            return Ok(None);
+        }
+        if self.file_roots.iter().any(|root| real.starts_with(root)) {
+            return Ok(Some(real));
+        }
+        let roots: Vec<_> = self.file_roots.iter().map(|root| root.to_string_lossy()).collect();
+        Err(Error::invalid(format!(
+            "{} leads outside the file roots ({}); move it there, or start the server with another --file-root",
+            path.display(),
+            if roots.is_empty() { "none".to_owned() } else { roots.join(", ") }
+        )))
+    }
+
+    /// `asked_by` names what wants the machine's identity, and `instead` the properties that avoid it.
+    pub(super) fn check_instance_role(&self, asked_by: &str, instead: &str) -> Result<()> {
+        if self.allow_instance_role {
+            return Ok(());
+        }
+        Err(Error::invalid(format!(
+            "{asked_by} would use the server's own identity; give {instead}, \
+             or start the server with --allow-instance-role"
+        )))
+    }
+}
+
+/// Resolves as much of the path as exists, so a refusal never tells whether a file does.
+fn follow_links(path: &Path) -> PathBuf {
+    let resolved = path.ancestors().find_map(|ancestor| {
+        let mut real = ancestor.canonicalize().ok()?;
+        real.extend(path.strip_prefix(ancestor).ok()?);
+        Some(real)
+    });
+    resolved.unwrap_or_else(|| path.to_owned())
+}
