@@ -1,4 +1,7 @@
 //! Arithmetic and logic. Rewriting an operator a second time changes nothing.
+//!
+//! Some operands have no type while a statement is planned, such as the shared column of a join
+//! with USING. They are left alone until the analyzer comes to them.
 
 use arrow::datatypes::DataType;
 use datafusion::common::DFSchema;
@@ -16,7 +19,10 @@ pub(crate) fn as_condition(expr: Expr, schema: &DFSchema) -> Result<Expr> {
     if matches!(&expr, Expr::BinaryExpr(binary) if binary.op.is_logic_operator()) {
         return Ok(expr);
     }
-    converted(expr, &ColumnType::Boolean, schema)
+    match expr.get_type(schema) {
+        Ok(DataType::Boolean) | Err(_) => Ok(expr),
+        Ok(_) => converted(expr, &ColumnType::Boolean, schema),
+    }
 }
 
 pub(super) fn converted(expr: Expr, to: &ColumnType, schema: &DFSchema) -> Result<Expr> {
@@ -41,7 +47,10 @@ pub(super) fn binary(left: Expr, op: Operator, right: Expr, schema: &DFSchema) -
 }
 
 fn arithmetic(left: Expr, op: Operator, right: Expr, schema: &DFSchema) -> Result<Expr> {
-    let types = [left.get_type(schema)?, right.get_type(schema)?];
+    let (Ok(left_type), Ok(right_type)) = (left.get_type(schema), right.get_type(schema)) else {
+        return Ok(binary_expr(left, op, right));
+    };
+    let types = [left_type, right_type];
     match (&types, op) {
         ([DataType::Interval(_), DataType::Interval(_)], _) => return Ok(binary_expr(left, op, right)),
         ([_, DataType::Interval(_)], Operator::Plus) => return Ok(call("date_add", vec![left, right])),

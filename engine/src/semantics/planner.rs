@@ -57,7 +57,7 @@ fn aggregate_args(name: &str, args: Vec<Expr>) -> Vec<Expr> {
     if NUMERIC_AGGREGATES.contains(&name) { args.into_iter().map(as_number).collect() } else { args }
 }
 
-/// A column that does not resolve yet, such as an alias in HAVING, is left for the analyzer.
+/// An operand whose column does not resolve yet is left for the analyzer.
 fn has_type(left: &Expr, op: Operator, right: &Expr, schema: &DFSchema) -> bool {
     let (Ok(left), Ok(right)) = (left.get_type(schema), right.get_type(schema)) else { return true };
     BinaryTypeCoercer::new(&left, &op, &right).get_result_type().is_ok()
