@@ -1,0 +1,189 @@
+//! Statements as they were written. Nothing here has been checked against the catalog.
+
+use sqlparser::ast::{Expr, Query};
+use wharf_catalog::{Aggregate, ColumnDefault, ColumnType, KeyModel, TimeUnit};
+
+use crate::formats::FormatClauses;
+use crate::properties::Properties;
+
+pub(crate) enum Parsed {
+    Query(Box<Query>),
+    Explain { analyze: bool, statement: Box<Parsed> },
+    Insert(Insert),
+    Load(Load),
+    /// `choice` selects from the database's jobs as SHOW LOAD lists them.
+    CancelLoad { database: Option<String>, choice: Vec<JobCondition> },
+    AlterLoad { label: Name, properties: Properties },
+    CleanLabel { database: Option<String>, label: Option<String> },
+    Ddl(Ddl),
+    /// `view` is a query over the table [`LISTING`].
+    Show { subject: Show, view: Box<Query> },
+    Use(String),
+    Set(Vec<Assignment>),
+    SetConfig(Properties),
+    /// BEGIN, COMMIT or ROLLBACK. Every statement commits by itself.
+    TransactionControl { is_rollback: bool },
+}
+
+/// The name by which a SHOW statement's own clauses refer to its rows.
+pub(crate) const LISTING: &str = "listing";
+
+/// A table or a label.
+#[derive(Clone, Debug)]
+pub(crate) struct Name {
+    pub database: Option<String>,
+    pub name: String,
+}
+
+pub(crate) enum Show {
+    Databases,
+    Tables { database: Option<String>, full: bool },
+    Columns { table: Name, full: bool },
+    CreateTable(Name),
+    CreateDatabase(String),
+    Partitions(Name),
+    Variables { global: bool },
+    Warnings,
+    Config,
+    Brokers,
+    Loads { scope: JobScope, label: Option<String> },
+    LoadWarnings { scope: JobScope, label: Option<String> },
+}
+
+pub(crate) enum JobScope {
+    Everywhere,
+    /// None is the session's.
+    Database(Option<String>),
+    ErrorUrl(String),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum JobCondition {
+    Label(String),
+    /// A SQL pattern.
+    LabelLike(String),
+    State(String),
+}
+
+pub(crate) struct Assignment {
+    /// A user variable keeps its `@`.
+    pub variable: String,
+    /// None for DEFAULT.
+    pub value: Option<Expr>,
+}
+
+pub(crate) struct Insert {
+    pub table: Name,
+    pub partitions: Option<Vec<String>>,
+    pub label: Option<String>,
+    pub columns: Option<Vec<String>>,
+    pub source: Box<Query>,
+}
+
+pub(crate) struct Load {
+    pub is_dry_run: bool,
+    pub label: Name,
+    pub descriptions: Vec<Description>,
+    pub storage: Properties,
+    pub properties: Properties,
+    pub comment: Option<String>,
+}
+
+/// Expressions are canonical SQL text.
+#[derive(Default)]
+pub(crate) struct Description {
+    pub paths: Vec<String>,
+    pub negative: bool,
+    pub table: String,
+    pub partitions: Option<Vec<String>>,
+    pub format: FormatClauses,
+    pub options: Properties,
+    pub fields: Option<Vec<String>>,
+    pub path_fields: Vec<String>,
+    pub assignments: Vec<(String, String)>,
+    pub preceding_filter: Option<String>,
+    pub filter: Option<String>,
+}
+
+pub(crate) enum Ddl {
+    CreateDatabase { name: String, if_not_exists: bool, properties: Properties },
+    DropDatabase { name: String, if_exists: bool },
+    CreateTable { name: Name, if_not_exists: bool, body: TableBody },
+    DropTable { name: Name, if_exists: bool },
+    Truncate { table: Name, partitions: Option<Vec<String>> },
+    AlterTable { table: Name, changes: Vec<Alteration> },
+}
+
+pub(crate) enum TableBody {
+    Columns(Vec<ColumnDefinition>, Box<TableClauses>),
+    Like(Name),
+    Query { column_names: Vec<String>, clauses: Box<TableClauses>, query: Box<Query> },
+}
+
+pub(crate) struct ColumnDefinition {
+    pub name: String,
+    pub column_type: ColumnType,
+    pub is_key: bool,
+    pub aggregate: Option<Aggregate>,
+    pub nullable: bool,
+    pub default: Option<ColumnDefault>,
+    pub generated: Option<String>,
+    pub comment: Option<String>,
+}
+
+impl ColumnDefinition {
+    pub fn new(name: String, column_type: ColumnType) -> Self {
+        Self { name, column_type, is_key: false, aggregate: None, nullable: true, default: None, generated: None, comment: None }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct TableClauses {
+    pub key: Option<(KeyModel, Vec<String>)>,
+    pub comment: Option<String>,
+    pub partitioning: Option<(PartitionScheme, Vec<PartitionDefinition>)>,
+    /// The hash columns, none for RANDOM, and the buckets.
+    pub distribution: Option<(Vec<String>, Option<u32>)>,
+    pub order_by: Option<Vec<String>>,
+    pub rollups: Vec<String>,
+    pub properties: Option<Properties>,
+}
+
+pub(crate) enum PartitionScheme {
+    Range(Vec<String>),
+    List(Vec<String>),
+    AutoRange { column: String, unit: TimeUnit, step: u32 },
+    AutoList(Vec<String>),
+}
+
+pub(crate) enum PartitionDefinition {
+    Named { name: String, if_not_exists: bool, values: PartitionValues },
+    /// Without a unit, the column is an integer.
+    Series { start: String, end: String, step: u32, unit: Option<TimeUnit> },
+}
+
+pub(crate) enum PartitionValues {
+    LessThan(Vec<BoundValue>),
+    Between(Vec<BoundValue>, Vec<BoundValue>),
+    In(Vec<Vec<BoundValue>>),
+}
+
+pub(crate) enum BoundValue {
+    Min,
+    Null,
+    Text(String),
+    Max,
+}
+
+pub(crate) enum Alteration {
+    AddPartitions(PartitionDefinition),
+    DropPartition { name: String, if_exists: bool },
+    AddColumn(ColumnDefinition, Option<ColumnPlace>),
+    DropColumn(String),
+    SetProperties(Properties),
+}
+
+pub(crate) enum ColumnPlace {
+    First,
+    After(String),
+}

@@ -1,0 +1,29 @@
+//! From SQL text to statements, and from queries and expressions to DataFusion plans.
+//!
+//! Our own parser reads the statements that are particular to StarRocks and Doris, and hands
+//! queries and expressions to sqlparser. Those are rewritten to MySQL's rules before DataFusion
+//! plans them. Column names ignore letter case by being lower case in every plan; what the user
+//! spelled comes back as the labels of a result.
+
+pub(crate) mod ast;
+mod compile;
+mod cursor;
+mod dialect;
+mod labels;
+mod names;
+mod origin;
+mod parse;
+mod planner;
+mod query;
+mod rewrite;
+mod tokens;
+mod types;
+
+pub(crate) use compile::{Compiled, ExprCompiler};
+pub(crate) use cursor::Cursor;
+pub(crate) use origin::declared_column;
+pub(crate) use parse::parse;
+pub(crate) use planner::{base_state, fix_clock};
+pub(crate) use query::{Environment, PlannedQuery, plan_query};
+pub use tokens::Statement;
+pub(crate) use tokens::{quote_name, quote_text, split};

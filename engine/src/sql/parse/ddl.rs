@@ -1,0 +1,83 @@
+//! CREATE, DROP, TRUNCATE and ALTER.
+
+use sqlparser::tokenizer::Token;
+
+use super::{database_name, partition, partition_names, qualified_name, refuse, refuse_any, refuse_temporary, table};
+use crate::error::Result;
+use crate::properties::Properties;
+use crate::sql::ast::{Alteration, ColumnPlace, Ddl, Parsed};
+use crate::sql::cursor::Cursor;
+
+pub(super) fn statement(cursor: &mut Cursor) -> Result<Option<Parsed>> {
+    let ddl = if cursor.take_any(&["CREATE DATABASE", "CREATE SCHEMA"]).is_some() {
+        let (if_not_exists, name) = (cursor.take("IF NOT EXISTS"), database_name(cursor)?);
+        while table::character_set(cursor)? {}
+        let properties = if cursor.take("PROPERTIES") { cursor.properties()? } else { Properties::default() };
+        Ddl::CreateDatabase { name, if_not_exists, properties }
+    } else if cursor.take_any(&["DROP DATABASE", "DROP SCHEMA"]).is_some() {
+        let (if_exists, name) = (cursor.take("IF EXISTS"), database_name(cursor)?);
+        cursor.take("FORCE");
+        Ddl::DropDatabase { name, if_exists }
+    } else if cursor.take("CREATE TABLE") {
+        let (if_not_exists, name) = (cursor.take("IF NOT EXISTS"), qualified_name(cursor)?);
+        Ddl::CreateTable { name, if_not_exists, body: table::body(cursor)? }
+    } else if cursor.take("DROP TABLE") {
+        let (if_exists, name) = (cursor.take("IF EXISTS"), qualified_name(cursor)?);
+        cursor.take("FORCE");
+        Ddl::DropTable { name, if_exists }
+    } else if cursor.take_any(&["TRUNCATE TABLE", "TRUNCATE"]).is_some() {
+        Ddl::Truncate { table: qualified_name(cursor)?, partitions: partition_names(cursor)? }
+    } else if cursor.take("ALTER TABLE") {
+        let table = qualified_name(cursor)?;
+        if cursor.take("TRUNCATE") {
+            let partitions = partition_names(cursor)?.ok_or_else(|| cursor.expected("PARTITION"))?;
+            Ddl::Truncate { table, partitions: Some(partitions) }
+        } else {
+            Ddl::AlterTable { table, changes: cursor.list(alterations)?.into_iter().flatten().collect() }
+        }
+    } else {
+        return Ok(None);
+    };
+    Ok(Some(Parsed::Ddl(ddl)))
+}
+
+fn alterations(cursor: &mut Cursor) -> Result<Vec<Alteration>> {
+    let verb = cursor.name()?.to_uppercase();
+    refuse_temporary(cursor)?;
+    refuse_any(cursor, &format!("ALTER TABLE {verb} "), &["ROLLUP", "INDEX", "CONSTRAINT", "FIELD", "PRIMARY KEY"])?;
+    match verb.as_str() {
+        "ADD" if cursor.take("PARTITIONS") || cursor.sees("PARTITION") => {
+            let definition = partition::definition(cursor)?;
+            table::distribution(cursor)?;
+            if cursor.take("PROPERTIES") || *cursor.peek(0) == Token::LParen {
+                partition::physical_properties(cursor)?;
+            }
+            Ok(vec![Alteration::AddPartitions(definition)])
+        }
+        "ADD" => {
+            cursor.take("COLUMN");
+            if *cursor.peek(0) == Token::LParen {
+                return cursor.items(|cursor| Ok(Alteration::AddColumn(table::column(cursor)?, None)));
+            }
+            let column = table::column(cursor)?;
+            let place = match cursor.take_any(&["FIRST", "AFTER"]) {
+                Some("FIRST") => Some(ColumnPlace::First),
+                Some(_) => Some(ColumnPlace::After(cursor.name()?)),
+                None => None,
+            };
+            Ok(vec![Alteration::AddColumn(column, place)])
+        }
+        "DROP" if cursor.take_any(&["PARTITION", "PARTITIONS"]).is_some() => {
+            let if_exists = cursor.take("IF EXISTS");
+            let names = if *cursor.peek(0) == Token::LParen { cursor.items(Cursor::name)? } else { vec![cursor.name()?] };
+            cursor.take("FORCE");
+            Ok(names.into_iter().map(|name| Alteration::DropPartition { name, if_exists }).collect())
+        }
+        "DROP" => {
+            cursor.take("COLUMN");
+            Ok(vec![Alteration::DropColumn(cursor.name()?)])
+        }
+        "SET" => Ok(vec![Alteration::SetProperties(cursor.properties()?)]),
+        _ => Err(refuse(&format!("ALTER TABLE {verb}"))),
+    }
+}

@@ -1,0 +1,145 @@
+//! SHOW and DESCRIBE. What follows the subject becomes a query over its rows.
+
+use std::ops::ControlFlow;
+
+use sqlparser::ast::{BinaryOperator, Expr, Query, SetExpr, Value, visit_expressions_mut};
+
+use super::load::label_pattern;
+use super::{database_name, from_database, qualified_name, refuse, refuse_temporary};
+use crate::error::{Error, Result};
+use crate::sql::ast::{JobScope, LISTING, Parsed, Show};
+use crate::sql::cursor::Cursor;
+use crate::sql::{quote_name, quote_text};
+
+const STATES: [&str; 7] = ["PENDING", "LOADING", "FINISHED", "CANCELLED", "QUEUEING", "PREPARED", "ETL"];
+
+pub(super) fn describe(cursor: &mut Cursor) -> Result<Parsed> {
+    let table = qualified_name(cursor)?;
+    // ALL adds a table's rollups, and none is ever built.
+    cursor.take("ALL");
+    Ok(Parsed::Show { subject: Show::Columns { table, full: false }, view: view(cursor, None)? })
+}
+
+pub(super) fn statement(cursor: &mut Cursor) -> Result<Option<Parsed>> {
+    if cursor.take_any(&["ADMIN SHOW FRONTEND CONFIG", "SHOW FRONTEND CONFIG"]).is_some() {
+        return Ok(Some(Parsed::Show { subject: Show::Config, view: view(cursor, Some("key"))? }));
+    }
+    if !cursor.take("SHOW") {
+        return Ok(None);
+    }
+    if cursor.take("LOAD") {
+        return loads(cursor).map(Some);
+    }
+    refuse_temporary(cursor)?;
+    let full = cursor.take("FULL");
+    let scope = cursor.take_any(&["GLOBAL", "SESSION", "LOCAL"]);
+    let (subject, like_column) = if cursor.take_any(&["DATABASES", "SCHEMAS"]).is_some() {
+        (Show::Databases, Some("database"))
+    } else if cursor.take("TABLES") {
+        (Show::Tables { database: from_database(cursor)?, full }, Some("name"))
+    } else if cursor.take_any(&["COLUMNS FROM", "COLUMNS IN", "FIELDS FROM", "FIELDS IN"]).is_some() {
+        let mut table = qualified_name(cursor)?;
+        table.database = from_database(cursor)?.or(table.database);
+        (Show::Columns { table, full }, Some("field"))
+    } else if cursor.take("CREATE TABLE") {
+        (Show::CreateTable(qualified_name(cursor)?), None)
+    } else if cursor.take_any(&["CREATE DATABASE", "CREATE SCHEMA"]).is_some() {
+        (Show::CreateDatabase(database_name(cursor)?), None)
+    } else if cursor.take("PARTITIONS FROM") {
+        (Show::Partitions(qualified_name(cursor)?), Some("partitionname"))
+    } else if cursor.take("VARIABLES") {
+        (Show::Variables { global: scope == Some("GLOBAL") }, Some("variable_name"))
+    } else if cursor.take("WARNINGS") {
+        (Show::Warnings, None)
+    } else if cursor.take("BROKER") {
+        (Show::Brokers, None)
+    } else if cursor.take("PROC") {
+        match cursor.string()? {
+            path if path.trim_end_matches('/') == "/brokers" => (Show::Brokers, None),
+            path => return Err(refuse(&format!("SHOW PROC '{path}'"))),
+        }
+    } else {
+        return Err(refuse(&format!("SHOW {}", cursor.name()?.to_uppercase())));
+    };
+    Ok(Some(Parsed::Show { subject, view: view(cursor, like_column)? }))
+}
+
+fn view(cursor: &mut Cursor, like_column: Option<&str>) -> Result<Box<Query>> {
+    let filter = match like_column {
+        Some(column) if cursor.take("LIKE") => {
+            // Only the names of databases and tables have a letter case.
+            let operator = if matches!(column, "database" | "name") { "LIKE" } else { "ILIKE" };
+            format!("WHERE {} {operator} {}", quote_name(column), quote_text(&cursor.string()?))
+        }
+        _ => String::new(),
+    };
+    if !cursor.at_end() && !["WHERE", "ORDER BY", "LIMIT"].iter().any(|clause| cursor.sees(clause)) {
+        return Err(cursor.expected("WHERE, ORDER BY or LIMIT"));
+    }
+    Cursor::read(&format!("SELECT * FROM {LISTING} {filter} {}", cursor.rest_text()), Cursor::query)
+}
+
+fn loads(cursor: &mut Cursor) -> Result<Parsed> {
+    let lists_warnings = cursor.take("WARNINGS");
+    let scope = if lists_warnings && cursor.take("ON") {
+        JobScope::ErrorUrl(cursor.string()?)
+    } else {
+        match (cursor.take("ALL"), from_database(cursor)?) {
+            (true, None) => JobScope::Everywhere,
+            (_, database) => JobScope::Database(database),
+        }
+    };
+    let mut view = view(cursor, None)?;
+    let mut label = None;
+    if let SetExpr::Select(select) = view.body.as_mut()
+        && let Some(condition) = &mut select.selection
+    {
+        if let ControlFlow::Break(error) = visit_expressions_mut(condition, apply_job_rules) {
+            return Err(error);
+        }
+        label = required_label(condition);
+    }
+    let subject = if lists_warnings { Show::LoadWarnings { scope, label } } else { Show::Loads { scope, label } };
+    Ok(Parsed::Show { subject, view })
+}
+
+/// States ignore letter case, and LIKE on a label may mean a substring.
+fn apply_job_rules(condition: &mut Expr) -> ControlFlow<Error> {
+    match condition {
+        Expr::Like { expr, pattern, .. } if is_column(expr, "label") => {
+            if let Some(text) = text_of(pattern) {
+                *text = label_pattern(text);
+            }
+        }
+        Expr::BinaryOp { left, op: BinaryOperator::Eq | BinaryOperator::NotEq, right } if is_column(left, "state") => {
+            if let Some(state) = text_of(right) {
+                *state = state.to_uppercase();
+                if !STATES.contains(&state.as_str()) {
+                    let known = STATES[..4].join(", ");
+                    return ControlFlow::Break(Error::invalid(format!("Unknown state '{state}'; use one of {known}")));
+                }
+            }
+        }
+        _ => {}
+    }
+    ControlFlow::Continue(())
+}
+
+/// The label that every chosen job has, which lets the catalog look it up by index.
+fn required_label(condition: &mut Expr) -> Option<String> {
+    match condition {
+        Expr::BinaryOp { left, op: BinaryOperator::And, right } => required_label(left).or_else(|| required_label(right)),
+        Expr::BinaryOp { left, op: BinaryOperator::Eq, right } if is_column(left, "label") => text_of(right).cloned(),
+        _ => None,
+    }
+}
+
+fn is_column(expr: &Expr, name: &str) -> bool {
+    matches!(expr, Expr::Identifier(column) if column.value.eq_ignore_ascii_case(name))
+}
+
+fn text_of(expr: &mut Expr) -> Option<&mut String> {
+    let Expr::Value(value) = expr else { return None };
+    let (Value::SingleQuotedString(text) | Value::DoubleQuotedString(text)) = &mut value.value else { return None };
+    Some(text)
+}
