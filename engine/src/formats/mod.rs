@@ -7,6 +7,7 @@
 //! A row that cannot be read is reported as [`Malformed`] and the rest of the file goes on. Damage
 //! that leaves the next row's start in doubt is an error.
 
+mod calendar;
 mod csv;
 mod fetch;
 mod json;

@@ -1,6 +1,7 @@
 //! Parquet, one row group at a time. The wanted column chunks are fetched ahead and decoded from memory.
 
 mod footer;
+mod julian;
 mod pages;
 #[cfg(test)]
 mod tests;
@@ -17,6 +18,7 @@ use parquet::errors::ParquetError;
 use parquet::file::reader::{ChunkReader, Length};
 
 use self::footer::{Footer, RowGroup};
+use self::julian::{julian_leaves, to_gregorian};
 use super::fetch::fetch_ahead;
 use super::{BATCH_ROWS, FileLayout, ReadRequest, SourceBatch, SourceFile, Splits};
 use crate::error::{Error, Result};
@@ -64,6 +66,8 @@ struct Projection {
     metadata: ArrowReaderMetadata,
     mask: ProjectionMask,
     leaves: Vec<usize>,
+    /// One for each of `leaves`.
+    is_julian: Vec<bool>,
     /// For each wanted field, its place among the decoded columns, which come in the file's order.
     places: Vec<usize>,
 }
@@ -81,8 +85,9 @@ impl Projection {
         decoded.dedup();
         let places = wanted.iter().map(|root| decoded.partition_point(|other| other < root)).collect();
         let mask = ProjectionMask::roots(schema, decoded);
-        let leaves = (0..schema.num_columns()).filter(|&leaf| mask.leaf_included(leaf)).collect();
-        Ok(Self { metadata, mask, leaves, places })
+        let leaves = julian_leaves(metadata.metadata().file_metadata()).into_iter().enumerate();
+        let (leaves, is_julian) = leaves.filter(|&(leaf, _)| mask.leaf_included(leaf)).unzip();
+        Ok(Self { metadata, mask, leaves, is_julian, places })
     }
 
     /// Ascending byte ranges, such that each wanted chunk lies within one.
@@ -117,12 +122,19 @@ impl Projection {
             .with_batch_size(batch_rows as usize)
             .build()
             .map_err(damaged)?;
-        Ok(GroupDecoder { reader, places: self.places.clone(), rows: group.rows, stored_bytes: group.stored_bytes })
+        Ok(GroupDecoder {
+            reader,
+            is_julian: self.is_julian.clone(),
+            places: self.places.clone(),
+            rows: group.rows,
+            stored_bytes: group.stored_bytes,
+        })
     }
 }
 
 struct GroupDecoder {
     reader: ParquetRecordBatchReader,
+    is_julian: Vec<bool>,
     places: Vec<usize>,
     /// What is left of the row group.
     rows: Range<u64>,
@@ -141,8 +153,15 @@ impl GroupDecoder {
         let bytes_read = (u128::from(self.stored_bytes) * batch.num_rows() as u128 / u128::from(rows_left)) as u64;
         self.rows.start = lines.end;
         self.stored_bytes -= bytes_read;
+        let mut columns = batch.columns().to_vec();
+        if self.is_julian.contains(&true) {
+            let is_julian = &mut self.is_julian.iter().copied();
+            for column in &mut columns {
+                *column = to_gregorian(column, is_julian).map_err(damaged)?;
+            }
+        }
         Ok(Some(SourceBatch {
-            columns: self.places.iter().map(|&place| batch.column(place).clone()).collect(),
+            columns: self.places.iter().map(|&place| columns[place].clone()).collect(),
             lines: lines.collect::<Vec<_>>().into(),
             raw: None,
             malformed: Vec::new(),

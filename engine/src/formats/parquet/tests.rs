@@ -6,7 +6,8 @@ use arrow::datatypes::{DataType, Int32Type, TimeUnit};
 use futures::TryStreamExt;
 use parquet::arrow::ArrowWriter;
 use parquet::basic::Compression;
-use parquet::data_type::{Int96, Int96Type};
+use parquet::data_type::{self, Int96, Int96Type};
+use parquet::file::metadata::KeyValue;
 use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::parser::parse_message_type;
@@ -37,6 +38,11 @@ fn people(group_rows: usize, compression: Compression) -> Vec<u8> {
         group_rows,
         compression,
     )
+}
+
+fn int96(day: i32, nanos: u64) -> Int96 {
+    const DAY_NUMBER_OF_1970: i32 = 2_440_588;
+    Int96::from(vec![nanos as u32, (nanos >> 32) as u32, (day + DAY_NUMBER_OF_1970) as u32])
 }
 
 /// The first column of a file, as a column of type `to` would hold it.
@@ -111,9 +117,7 @@ async fn the_years_1_to_9999_survive() {
 
 #[tokio::test]
 async fn int96_holds_instants_of_the_years_1_to_9999_at_any_depth() {
-    const JULIAN_DAY_OF_1970: i32 = 2_440_588;
-    let values = [(FIRST_DAY, 0_u64), (LAST_DAY, 86_399_999_999_000)]
-        .map(|(day, nanos)| Int96::from(vec![nanos as u32, (nanos >> 32) as u32, (day + JULIAN_DAY_OF_1970) as u32]));
+    let values = [int96(FIRST_DAY, 0), int96(LAST_DAY, 86_399_999_999_000)];
     let file = |column: &str, repetitions: Option<&[i16]>| {
         let schema = Arc::new(parse_message_type(&format!("message m {{ {column} }}")).unwrap());
         let mut writer = SerializedFileWriter::new(Vec::new(), schema, Arc::default()).unwrap();
@@ -137,6 +141,39 @@ async fn int96_holds_instants_of_the_years_1_to_9999_at_any_depth() {
     ] {
         let rows = loaded(&file(list, Some(&[0, 1])), &ColumnType::Array(Box::new(ColumnType::DATETIME)), "UTC").await;
         assert_eq!(rows, [r#"["0001-01-01 00:00:00","9999-12-31 23:59:59.999999"]"#], "{list}");
+    }
+}
+
+#[tokio::test]
+async fn early_dates_are_read_in_the_calendar_that_the_writer_states() {
+    const JULIAN_FIRST_DAY: i32 = FIRST_DAY - 2;
+    let schema = "message m { required group a { required int32 day (DATE); required int96 time; } }";
+    let to = ColumnType::Struct(vec![("day".into(), ColumnType::Date), ("time".into(), ColumnType::Date)]);
+    let (restored, as_stored) = ("0001-01-01", "0000-12-30");
+    for (key, value, day, time) in [
+        ("org.apache.spark.sql.parquet.row.metadata", "{}", restored, restored),
+        ("org.apache.spark.version", "2.4.8", restored, restored),
+        ("org.apache.spark.version", "3.0.1", as_stored, restored),
+        ("org.apache.spark.version", "3.5.0", as_stored, as_stored),
+        ("org.apache.spark.legacyDateTime", "", restored, as_stored),
+        ("org.apache.spark.legacyINT96", "", as_stored, restored),
+        ("writer.date.proleptic", "false", restored, restored),
+        ("writer.date.proleptic", "true", as_stored, as_stored),
+    ] {
+        let schema = Arc::new(parse_message_type(schema).unwrap());
+        let mut writer = SerializedFileWriter::new(Vec::new(), schema, Arc::default()).unwrap();
+        writer.append_key_value_metadata(KeyValue::new(key.to_owned(), value.to_owned()));
+        let mut group = writer.next_row_group().unwrap();
+        let mut days = group.next_column().unwrap().unwrap();
+        days.typed::<data_type::Int32Type>().write_batch(&[JULIAN_FIRST_DAY, 0], None, None).unwrap();
+        days.close().unwrap();
+        let mut times = group.next_column().unwrap().unwrap();
+        times.typed::<Int96Type>().write_batch(&[int96(JULIAN_FIRST_DAY, 0), int96(0, 0)], None, None).unwrap();
+        times.close().unwrap();
+        group.close().unwrap();
+        let expected = [(day, time), ("1970-01-01", "1970-01-01")]
+            .map(|(day, time)| format!(r#"{{"day":"{day}","time":"{time}"}}"#));
+        assert_eq!(loaded(&writer.into_inner().unwrap(), &to, "UTC").await, expected, "{key}={value}");
     }
 }
 

@@ -9,6 +9,7 @@ use std::io::{self, BufRead, Read};
 use bytes::{Buf, Bytes};
 use datafusion::common::runtime::SpawnedTask;
 use futures::{StreamExt, TryStreamExt, stream};
+use lz4_flex::frame::FrameDecoder;
 use serde::{Deserialize, Serialize};
 use tokio::runtime::Handle;
 
@@ -74,7 +75,7 @@ impl Compression {
         Ok(match self {
             Self::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(input)),
             Self::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(input)),
-            Self::Lz4 => Box::new(Lz4Frames(lz4_flex::frame::FrameDecoder::new(Unending(input)))),
+            Self::Lz4 => Box::new(Lz4Frames { decoder: FrameDecoder::new(Unending(input)), is_finished: false }),
             Self::Deflate => Box::new(ZlibStreams(Some(flate2::bufread::ZlibDecoder::new(input)))),
             Self::Zstd => Box::new(zstd::Decoder::with_buffer(input)?),
         })
@@ -146,16 +147,21 @@ impl Read for Unending {
     }
 }
 
-struct Lz4Frames(lz4_flex::frame::FrameDecoder<Unending>);
+struct Lz4Frames {
+    decoder: FrameDecoder<Unending>,
+    is_finished: bool,
+}
 
 impl Read for Lz4Frames {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        loop {
-            let read = self.0.read(buffer)?;
-            if read > 0 || buffer.is_empty() || self.0.get_mut().0.fill_buf()?.is_empty() {
+        while !self.is_finished {
+            let read = self.decoder.read(buffer)?;
+            if read > 0 || buffer.is_empty() {
                 return Ok(read);
             }
+            self.is_finished = self.decoder.get_mut().0.fill_buf()?.is_empty();
         }
+        Ok(0)
     }
 }
 
