@@ -22,7 +22,7 @@ pub(super) fn functions() -> Vec<Builtin> {
         Builtin::typed("ceil", 1..=1, |types, _| whole_type(&types[0]), |call| to_whole(call, &math::ceil()))
             .alias("ceiling"),
         Builtin::typed("round", 1..=2, rounded_type, |call| forward(call, &math::round())),
-        Builtin::typed("truncate", 1..=2, rounded_type, |call| forward(call, &math::trunc())),
+        Builtin::typed("truncate", 1..=2, rounded_type, truncate),
         Builtin::new("sign", 1..=1, ColumnType::TinyInt, |call| unary(call, |x| if x == 0.0 { x } else { x.signum() })),
         Builtin::new("sqrt", 1..=1, Double, |call| unary(call, f64::sqrt)),
         Builtin::new("exp", 1..=1, Double, |call| unary(call, f64::exp)),
@@ -57,9 +57,13 @@ fn rounded_type(types: &[DataType], constants: &[Option<&ScalarValue>]) -> Resul
     Ok(ColumnType::Decimal { precision: (precision - scale + places + 1).min(MAX_PRECISION), scale: places })
 }
 
-/// The first argument is a number, and a second is a count of places.
 fn forward(call: &Call, function: &ScalarUDF) -> Result<ArrayRef> {
-    let mut args = vec![call.value(0, &number_type(&call.args[0].data_type())?)?];
+    forward_as(call, function, &number_type(&call.args[0].data_type())?)
+}
+
+/// The first argument is a number, and a second is a count of places.
+fn forward_as(call: &Call, function: &ScalarUDF, number: &ColumnType) -> Result<ArrayRef> {
+    let mut args = vec![call.value(0, number)?];
     if call.args.len() > 1 {
         args.push(call.value(1, &ColumnType::Int)?);
     }
@@ -70,6 +74,14 @@ fn forward(call: &Call, function: &ScalarUDF) -> Result<ArrayRef> {
 fn to_whole(call: &Call, function: &ScalarUDF) -> Result<ArrayRef> {
     let number = number_type(&call.args[0].data_type())?;
     if number.is_integer() { call.array(0, &number) } else { forward(call, function) }
+}
+
+/// As a decimal, an integer keeps all its digits.
+fn truncate(call: &Call) -> Result<ArrayRef> {
+    match call.result_type {
+        ColumnType::BigInt => forward_as(call, &math::trunc(), &ColumnType::Decimal { precision: 19, scale: 0 }),
+        _ => forward(call, &math::trunc()),
+    }
 }
 
 fn finite(value: f64) -> Option<f64> {
