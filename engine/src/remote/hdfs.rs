@@ -193,6 +193,7 @@ impl HdfsCluster {
                 message.lines().next().unwrap_or_default().to_owned()
             }
             HdfsError::IOError(error) => error.to_string(),
+            HdfsError::GSSAPIError(_, _, message) => format!("Kerberos: {message}"),
             other => other.to_string(),
         };
         let failed_sign_in =
