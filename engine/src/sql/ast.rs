@@ -21,6 +21,7 @@ pub(crate) enum Parsed {
     Use(String),
     Set(Vec<Assignment>),
     SetConfig(Properties),
+    KillQuery { session: u32 },
     /// BEGIN, COMMIT or ROLLBACK. Every statement commits by itself.
     TransactionControl { is_rollback: bool },
 }

@@ -15,7 +15,7 @@ use super::cursor::Cursor;
 use crate::error::{Error, Result};
 
 /// The only catalog. Tools that know StarRocks put it before a database's name.
-pub(super) const DEFAULT_CATALOG: &str = "default_catalog";
+pub(crate) const DEFAULT_CATALOG: &str = "default_catalog";
 
 const OTHER_STATEMENTS: &[&str] = &[
     "ADMIN", "ALTER", "ANALYZE", "BACKUP", "CALL", "CANCEL", "COPY", "CREATE", "DEALLOCATE", "DELETE", "DROP", "EXECUTE",
@@ -55,7 +55,8 @@ fn plain_statement(cursor: &mut Cursor) -> Result<Parsed> {
         }
     }
     match OTHER_STATEMENTS.iter().find(|word| cursor.sees(word)) {
-        Some(&word @ ("UPDATE" | "DELETE" | "KILL" | "CALL" | "GRANT" | "REVOKE" | "COPY")) => Err(refuse(word)),
+        Some(&word @ ("UPDATE" | "DELETE" | "CALL" | "GRANT" | "REVOKE" | "COPY")) => Err(refuse(word)),
+        Some(&"KILL") => Err(Error::unsupported("KILL CONNECTION is not supported; use KILL QUERY")),
         Some(word) => match cursor.peek(1) {
             Token::Word(next) => Err(refuse(&format!("{word} {}", next.value.to_uppercase()))),
             _ => Err(cursor.expected("a whole statement")),

@@ -16,6 +16,8 @@ pub(super) fn statement(cursor: &mut Cursor) -> Result<Option<Parsed>> {
         Parsed::Set(cursor.list(assignments)?.into_iter().flatten().collect())
     } else if cursor.take("ADMIN SET FRONTEND CONFIG") {
         Parsed::SetConfig(cursor.properties()?)
+    } else if cursor.take("KILL QUERY") {
+        Parsed::KillQuery { session: cursor.number()? }
     } else if let Some(word) = cursor.take_any(&["BEGIN", "START TRANSACTION", "COMMIT", "ROLLBACK"]) {
         cursor.take_any(&["WORK", "READ ONLY", "READ WRITE", "WITH CONSISTENT SNAPSHOT"]);
         Parsed::TransactionControl { is_rollback: word == "ROLLBACK" }

@@ -1,0 +1,141 @@
+//! Compiles an expression that stands alone: a load's SET or WHERE, a default, a generated column.
+//!
+//! It follows the same rules as in a query, but sees one row and no session, so the text alone is
+//! enough to describe it to another machine.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray};
+use arrow::buffer::BooleanBuffer;
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use chrono::{DateTime, Utc};
+use datafusion::common::DFSchema;
+use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
+use datafusion::execution::SessionState;
+use datafusion::logical_expr::{EmptyRelation, Expr, LogicalPlan, Projection, lit};
+use datafusion::physical_expr::PhysicalExpr;
+use datafusion::sql::planner::PlannerContext;
+use sqlparser::ast::Value;
+use wharf_catalog::ColumnType;
+
+use super::cursor::Cursor;
+use super::planner::{Planner, simplifier};
+use super::rewrite::Rewriter;
+use super::{Environment, NamedTable, base_state, set_zone};
+use crate::error::{Error, Result};
+use crate::functions::{cast_function, value_at_instant};
+use crate::semantics::as_condition;
+use crate::table::{expanded, loose_batch};
+use crate::zone::Zone;
+
+pub(crate) struct ExprCompiler {
+    state: SessionState,
+    now: DateTime<Utc>,
+}
+
+impl ExprCompiler {
+    pub fn new(zone: Zone, now: DateTime<Utc>) -> Self {
+        let mut state = base_state().clone();
+        set_zone(&mut state, &zone);
+        Self { state, now }
+    }
+
+    /// Plans the expression and no more. The names in `row` are in lower case.
+    pub fn logical(&self, text: &str, row: &Schema) -> Result<Expr> {
+        let mut expr = Cursor::read(text, Cursor::expr)?;
+        let mut rewriter = Rewriter::new(&OneRow, Default::default());
+        rewriter.rewrite(&mut expr)?;
+        let row = DFSchema::try_from(row.clone())?;
+        let expr = Planner::new(&self.state, rewriter).sql().sql_to_expr(expr, &row, &mut PlannerContext::new())?;
+        let needs_other_rows = |expr: &Expr| {
+            use Expr::*;
+            Ok(matches!(expr, AggregateFunction(_) | WindowFunction(_) | ScalarSubquery(_) | InSubquery(_) | Exists(_) | Unnest(_)))
+        };
+        if expr.exists(needs_other_rows)? {
+            return Err(sees_one_row("An aggregate, a window or a subquery"));
+        }
+        Ok(expr)
+    }
+
+    pub fn value(&self, text: &str, row: &Schema) -> Result<Compiled> {
+        self.narrowed(self.logical(text, row)?, row)
+    }
+
+    pub fn condition(&self, text: &str, row: &Schema) -> Result<Compiled> {
+        self.narrowed(as_condition(self.logical(text, row)?, &DFSchema::try_from(row.clone())?)?, row)
+    }
+
+    /// The value cast to a column's type, for batches that hold the whole of `row`.
+    pub fn cast_value(&self, text: &str, row: &Schema, to: &ColumnType) -> Result<Arc<dyn PhysicalExpr>> {
+        self.physical(cast_function(to.clone()).call(vec![self.logical(text, row)?]), row)
+    }
+
+    fn narrowed(&self, expr: Expr, row: &Schema) -> Result<Compiled> {
+        let mut inputs = expr.column_refs().iter().map(|column| row.index_of(&column.name)).collect::<Result<Vec<_>, _>>()?;
+        inputs.sort_unstable();
+        // Rows are checked for NULLs only after their expressions have run.
+        let field = |&input: &usize| Field::new(row.field(input).name(), row.field(input).data_type().clone(), true);
+        let schema = Arc::new(Schema::new(inputs.iter().map(field).collect::<Vec<_>>()));
+        let expr = self.physical(expr, &schema)?;
+        Ok(Compiled { data_type: expr.data_type(&schema)?, expr, inputs, schema })
+    }
+
+    fn physical(&self, expr: Expr, row: &Schema) -> Result<Arc<dyn PhysicalExpr>> {
+        let (schema, options) = (Arc::new(DFSchema::try_from(row.clone())?), self.state.config_options());
+        let read_clock = |expr: Expr| {
+            let Expr::ScalarFunction(function) = &expr else { return Ok(Transformed::no(expr)) };
+            let value = value_at_instant(function, self.now, options)?;
+            Ok(value.map_or(Transformed::no(expr), |value| Transformed::yes(lit(value))))
+        };
+        let expr = expr.transform_up(read_clock).data()?;
+        let input = LogicalPlan::EmptyRelation(EmptyRelation { produce_one_row: false, schema: schema.clone() });
+        let plan = LogicalPlan::Projection(Projection::try_new(vec![expr], Arc::new(input))?);
+        let analyzed = self.state.analyzer().execute_and_check(plan, options, |_, _| {})?.expressions().pop();
+        let analyzed = analyzed.ok_or_else(|| Error::internal("the analyzer dropped an expression"))?.unalias();
+        Ok(self.state.create_physical_expr(simplifier(&self.state, schema.clone()).simplify(analyzed)?, &schema)?)
+    }
+}
+
+/// An expression, and the few columns of its row that it reads.
+#[derive(Clone, Debug)]
+pub(crate) struct Compiled {
+    expr: Arc<dyn PhysicalExpr>,
+    pub data_type: DataType,
+    pub inputs: Vec<usize>,
+    schema: SchemaRef,
+}
+
+impl Compiled {
+    /// Any of the columns may be a dictionary of its declared type.
+    pub fn evaluate(&self, row: &[ArrayRef], rows: usize) -> Result<ArrayRef> {
+        let inputs = self.inputs.iter().map(|&input| expanded(&row[input])).collect::<Result<_>>()?;
+        Ok(self.expr.evaluate(&loose_batch(&self.schema, inputs, rows)?)?.into_array(rows)?)
+    }
+
+    /// The rows for which a condition is true, and not false or NULL.
+    pub fn test(&self, row: &[ArrayRef], rows: usize) -> Result<BooleanBuffer> {
+        let outcome = self.evaluate(row, rows)?;
+        let Some(truth) = outcome.as_boolean_opt() else { return Ok(BooleanBuffer::new_unset(rows)) };
+        Ok(truth.nulls().map_or_else(|| truth.values().clone(), |nulls| truth.values() & nulls.inner()))
+    }
+}
+
+struct OneRow;
+
+impl Environment for OneRow {
+    fn table(&self, _: Option<&str>, _: &str, _: Option<&[String]>) -> Result<NamedTable> {
+        Err(sees_one_row("A subquery"))
+    }
+
+    fn variable(&self, name: &str) -> Result<Value> {
+        Err(sees_one_row(&format!("The variable {name}")))
+    }
+
+    fn session_function(&self, _: &str) -> Option<Value> {
+        None
+    }
+}
+
+fn sees_one_row(what: &str) -> Error {
+    Error::unsupported(format!("{what} is not supported here: the expression sees one row and nothing else"))
+}

@@ -1,0 +1,165 @@
+//! What DataFusion's SQL planner asks of us: tables, functions and settings.
+
+use std::cell::RefCell;
+use std::sync::{Arc, LazyLock};
+
+use arrow::datatypes::{DataType, SchemaRef};
+use datafusion::catalog::{TableFunctionArgs, TableProvider};
+use datafusion::common::DFSchema;
+use datafusion::config::ConfigOptions;
+use datafusion::datasource::cte_worktable::CteWorkTable;
+use datafusion::datasource::provider_as_source;
+use datafusion::error::Result;
+use datafusion::execution::{SessionState, SessionStateBuilder, SessionStateDefaults};
+use datafusion::logical_expr::planner::{ContextProvider, ExprPlanner};
+use datafusion::logical_expr::simplify::SimplifyContext;
+use datafusion::logical_expr::{AggregateUDF, Expr, HigherOrderUDF, ScalarUDF, TableSource, WindowUDF};
+use datafusion::optimizer::simplify_expressions::ExprSimplifier;
+use datafusion::prelude::SessionConfig;
+use datafusion::sql::TableReference;
+use datafusion::sql::planner::{NullOrdering, ParserOptions, SqlToRel};
+use sqlparser::ast::Value;
+
+use super::labels::Spellings;
+use super::rewrite::Rewriter;
+use crate::error::{Error, ErrorKind};
+use crate::zone::Zone;
+use crate::{functions, semantics};
+
+/// What the names in a statement refer to.
+pub(crate) trait Environment {
+    fn table(&self, database: Option<&str>, name: &str, partitions: Option<&[String]>) -> Result<NamedTable, Error>;
+
+    /// `name` begins with its `@` or `@@`.
+    fn variable(&self, name: &str) -> Result<Value, Error>;
+
+    /// The value of a function such as `database()`.
+    fn session_function(&self, name: &str) -> Option<Value>;
+}
+
+pub(crate) struct NamedTable {
+    /// Its columns are named in lower case.
+    pub provider: Arc<dyn TableProvider>,
+    pub column_spellings: Vec<String>,
+}
+
+/// Our functions and rules, with no tables.
+pub(crate) fn base_state() -> &'static SessionState {
+    static STATE: LazyLock<SessionState> = LazyLock::new(|| {
+        SessionStateBuilder::new()
+            .with_config(SessionConfig::new().with_create_default_catalog_and_schema(false))
+            .with_scalar_functions(functions::scalar_functions())
+            .with_aggregate_functions(functions::aggregate_functions())
+            .with_window_functions(SessionStateDefaults::default_window_functions())
+            .with_table_function_list(SessionStateDefaults::default_table_functions())
+            .with_expr_planners(semantics::expr_planners())
+            .with_analyzer_rules(semantics::analyzer_rules())
+            .build()
+    });
+    &STATE
+}
+
+pub(crate) fn set_zone(state: &mut SessionState, zone: &Zone) {
+    zone.install(state.config_mut().options_mut());
+    state.mark_start_execution();
+}
+
+pub(super) fn simplifier(state: &SessionState, schema: Arc<DFSchema>) -> ExprSimplifier {
+    let context = SimplifyContext::builder().with_config_options(state.config_options().clone()).with_current_time();
+    ExprSimplifier::new(context.with_schema(schema).build())
+}
+
+pub(super) struct Planner<'a> {
+    state: &'a SessionState,
+    rewritten: Rewriter<'a>,
+    pub spellings: RefCell<Spellings>,
+}
+
+impl<'a> Planner<'a> {
+    pub fn new(state: &'a SessionState, mut rewritten: Rewriter<'a>) -> Self {
+        Self { state, spellings: std::mem::take(&mut rewritten.spellings).into(), rewritten }
+    }
+
+    pub fn sql(&self) -> SqlToRel<'_, Self> {
+        let options = ParserOptions::new()
+            .with_enable_ident_normalization(false)
+            .with_parse_float_as_decimal(true)
+            .with_map_string_types_to_utf8view(true)
+            .with_default_null_ordering(NullOrdering::NullsMin);
+        SqlToRel::new_with_options(self, options)
+    }
+}
+
+impl ContextProvider for Planner<'_> {
+    fn get_table_source(&self, name: TableReference) -> Result<Arc<dyn TableSource>> {
+        if let Some(catalog) = name.catalog() {
+            return Err(Error::new(ErrorKind::UnknownDatabase, format!("Unknown catalog '{catalog}'")).into());
+        }
+        let environment = self.rewritten.environment;
+        let table = match self.rewritten.partition_choices.get(name.table()) {
+            Some(choice) => environment.table(choice.database.as_deref(), &choice.table, Some(&choice.partitions))?,
+            None => environment.table(name.schema(), name.table(), None)?,
+        };
+        table.column_spellings.iter().for_each(|column| self.spellings.borrow_mut().remember(column));
+        Ok(provider_as_source(table.provider))
+    }
+
+    fn get_table_function_source(&self, name: &str, arguments: Vec<Expr>) -> Result<Arc<dyn TableSource>> {
+        let function = self.state.table_functions().get(&name.to_lowercase());
+        let function = function.ok_or_else(|| Error::unsupported(format!("The table function {name} is not supported")))?;
+        let simplifier = simplifier(self.state, Arc::new(DFSchema::empty()));
+        let constant = |argument| simplifier.simplify(simplifier.coerce(argument, &DFSchema::empty())?);
+        let arguments = arguments.into_iter().map(constant).collect::<Result<Vec<_>>>()?;
+        Ok(provider_as_source(function.create_table_provider_with_args(TableFunctionArgs::new(&arguments, self.state))?))
+    }
+
+    fn create_cte_work_table(&self, name: &str, schema: SchemaRef) -> Result<Arc<dyn TableSource>> {
+        Ok(provider_as_source(Arc::new(CteWorkTable::new(name, schema))))
+    }
+
+    fn get_expr_planners(&self) -> &[Arc<dyn ExprPlanner>] {
+        self.state.expr_planners()
+    }
+
+    fn get_function_meta(&self, name: &str) -> Option<Arc<ScalarUDF>> {
+        let cast = self.rewritten.casts.get(name).cloned().map(functions::cast_function);
+        cast.or_else(|| self.state.scalar_functions().get(name).cloned())
+    }
+
+    fn get_higher_order_meta(&self, _name: &str) -> Option<Arc<HigherOrderUDF>> {
+        None
+    }
+
+    fn get_aggregate_meta(&self, name: &str) -> Option<Arc<AggregateUDF>> {
+        self.state.aggregate_functions().get(name).cloned()
+    }
+
+    fn get_window_meta(&self, name: &str) -> Option<Arc<WindowUDF>> {
+        self.state.window_functions().get(name).cloned()
+    }
+
+    /// Variables have become constants by now.
+    fn get_variable_type(&self, _names: &[String]) -> Option<DataType> {
+        None
+    }
+
+    fn options(&self) -> &ConfigOptions {
+        self.state.config_options()
+    }
+
+    fn udf_names(&self) -> Vec<String> {
+        self.state.scalar_functions().keys().cloned().collect()
+    }
+
+    fn higher_order_function_names(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    fn udaf_names(&self) -> Vec<String> {
+        self.state.aggregate_functions().keys().cloned().collect()
+    }
+
+    fn udwf_names(&self) -> Vec<String> {
+        self.state.window_functions().keys().cloned().collect()
+    }
+}

@@ -1,0 +1,195 @@
+//! Rewrites a parsed query or expression into one that DataFusion plans with MySQL's meaning.
+
+use std::collections::HashMap;
+use std::mem::replace;
+use std::ops::ControlFlow;
+
+use sqlparser::ast::{
+    BinaryOperator, Expr, FunctionArguments, Ident, ObjectName, ObjectNamePart, Query, Select, TableAlias, TableFactor,
+    UnaryOperator, Value, VisitMut, VisitorMut,
+};
+use wharf_catalog::ColumnType;
+
+use super::cursor::Cursor;
+use super::labels::Spellings;
+use super::names::{self, Qualifiers};
+use super::types::parse_cast_type;
+use super::{DEFAULT_CATALOG, Environment};
+use crate::error::{Error, Result};
+use crate::functions::refusal;
+use crate::semantics::{call, rewrite_syntax};
+
+pub(super) struct Rewriter<'a> {
+    pub environment: &'a dyn Environment,
+    qualifiers: Qualifiers,
+    pub spellings: Spellings,
+    /// By the name of the function that stands in for each CAST.
+    pub casts: HashMap<String, ColumnType>,
+    /// By the name that stands in for each `t PARTITION (…)`.
+    pub partition_choices: HashMap<String, PartitionChoice>,
+}
+
+pub(super) struct PartitionChoice {
+    pub database: Option<String>,
+    pub table: String,
+    pub partitions: Vec<String>,
+}
+
+impl<'a> Rewriter<'a> {
+    pub fn new(environment: &'a dyn Environment, qualifiers: Qualifiers) -> Self {
+        let (spellings, casts, partition_choices) = Default::default();
+        Self { environment, qualifiers, spellings, casts, partition_choices }
+    }
+
+    pub fn rewrite(&mut self, tree: &mut impl VisitMut) -> Result<()> {
+        tree.visit(self).break_value().map_or(Ok(()), Err)
+    }
+
+    fn fold_alias(&mut self, alias: &mut TableAlias) {
+        for column in &mut alias.columns {
+            self.spellings.remember(&column.name.value);
+            names::fold(&mut column.name);
+        }
+    }
+
+    fn table(&mut self, factor: &mut TableFactor) {
+        let TableFactor::Table { name, alias, partitions, index_hints, .. } = factor else { return };
+        index_hints.clear();
+        let mut path: Vec<_> = name.0.iter().filter_map(ObjectNamePart::as_ident).cloned().collect();
+        if path.len() == 3 && path[0].value == DEFAULT_CATALOG {
+            path.remove(0);
+            *name = path.clone().into();
+        }
+        if !partitions.is_empty()
+            && path.len() <= 2
+            && let Some(table) = path.pop()
+        {
+            let choice = PartitionChoice {
+                database: path.pop().map(|database| database.value),
+                table: table.value.clone(),
+                partitions: partitions.drain(..).map(|partition| partition.value).collect(),
+            };
+            let stand_in = format!("{} PARTITION ({})", name, choice.partitions.join(", "));
+            *name = Ident::with_quote('`', &stand_in).into();
+            alias.get_or_insert(TableAlias { explicit: true, name: table, columns: Vec::new(), at: None });
+            self.partition_choices.insert(stand_in, choice);
+        }
+    }
+
+    fn expression(&mut self, expr: &mut Expr) -> Result<()> {
+        match expr {
+            Expr::Identifier(name) if is_variable(name) => *expr = Expr::value(self.environment.variable(&name.value)?),
+            Expr::Identifier(name) => names::fold(name),
+            Expr::CompoundIdentifier(path) if is_variable(&path[0]) => {
+                *expr = Expr::value(self.environment.variable(&ObjectName::from(path.clone()).to_string())?);
+            }
+            Expr::CompoundIdentifier(path) => self.qualifiers.fold_path(path),
+            Expr::Value(constant) => match &constant.value {
+                Value::Number(digits, _) if digits.contains(['e', 'E']) => {
+                    *expr = self.cast(Expr::value(Value::SingleQuotedString(digits.clone())), "double")?;
+                }
+                Value::Placeholder(_) => return Err(Error::unsupported("Parameter markers are not supported")),
+                _ => {}
+            },
+            Expr::Prefixed { prefix, value } if prefix.value.to_lowercase().starts_with("_utf8") => *expr = take(value),
+            Expr::Cast { expr: value, data_type, .. } | Expr::Convert { expr: value, data_type: Some(data_type), .. } => {
+                *expr = self.cast(take(value), &data_type.to_string())?;
+            }
+            Expr::TypedString(typed) => *expr = self.cast(Expr::Value(typed.value.clone()), &typed.data_type.to_string())?,
+            Expr::RLike { negated, expr: text, pattern, .. } => {
+                let matches = call("regexp_like", vec![take(text), take(pattern)]);
+                *expr = if *negated { not(matches) } else { matches };
+            }
+            Expr::BinaryOp { left, op: op @ BinaryOperator::Xor, right } => {
+                (**left, *op, **right) = (not(take(left)), BinaryOperator::NotEq, not(take(right)));
+            }
+            Expr::Function(function) => {
+                let name = function.name.0.last().and_then(ObjectNamePart::as_ident).map(|name| name.value.to_lowercase());
+                let name = name.unwrap_or_default();
+                refusal(&name).map_or(Ok(()), Err)?;
+                let has_arguments = matches!(&function.args, FunctionArguments::List(list) if !list.args.is_empty());
+                match self.environment.session_function(&name).filter(|_| !has_arguments) {
+                    Some(value) => *expr = Expr::value(value),
+                    None if function.name.0.len() == 1 => function.name = Ident::new(name).into(),
+                    None => {}
+                }
+            }
+            _ => {}
+        }
+        rewrite_syntax(expr);
+        Ok(())
+    }
+
+    /// Every cast goes through the conversion table that loads use.
+    fn cast(&mut self, value: Expr, type_text: &str) -> Result<Expr> {
+        let column_type = Cursor::read(type_text, |cursor| parse_cast_type(&mut cursor.0))?;
+        let name = format!("cast#{}", self.casts.len());
+        let cast = call(&name, vec![value]);
+        self.casts.insert(name, column_type);
+        Ok(cast)
+    }
+}
+
+impl VisitorMut for Rewriter<'_> {
+    type Break = Error;
+
+    fn pre_visit_query(&mut self, query: &mut Query) -> ControlFlow<Error> {
+        for table in query.with.iter_mut().flat_map(|with| &mut with.cte_tables) {
+            self.fold_alias(&mut table.alias);
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn pre_visit_select(&mut self, select: &mut Select) -> ControlFlow<Error> {
+        if select.into.is_some() {
+            return ControlFlow::Break(Error::unsupported("SELECT … INTO is not supported"));
+        }
+        if let [from] = select.from.as_slice()
+            && matches!(&from.relation, TableFactor::Table { name, .. } if name.to_string().eq_ignore_ascii_case("dual"))
+        {
+            select.from.clear();
+        }
+        self.spellings.name_items(select);
+        names::fold_join_columns(select);
+        for condition in select.selection.iter_mut().chain(&mut select.having) {
+            *condition = as_condition(take(condition));
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn pre_visit_table_factor(&mut self, factor: &mut TableFactor) -> ControlFlow<Error> {
+        self.table(factor);
+        if let Some(alias) = names::table_alias(factor) {
+            self.fold_alias(alias);
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn pre_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Error> {
+        if let Expr::CompoundFieldAccess { root, access_chain } = expr {
+            names::separate_path_from_fields(root, access_chain);
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Error> {
+        self.expression(expr).err().map_or(ControlFlow::Continue(()), ControlFlow::Break)
+    }
+}
+
+pub(super) fn is_variable(name: &Ident) -> bool {
+    name.quote_style.is_none() && name.value.starts_with('@')
+}
+
+/// Planning the AND turns a number into a truth value, and the optimizer drops the rest.
+fn as_condition(expr: Expr) -> Expr {
+    Expr::BinaryOp { left: Box::new(expr), op: BinaryOperator::And, right: Box::new(Expr::value(Value::Boolean(true))) }
+}
+
+fn not(expr: Expr) -> Expr {
+    Expr::UnaryOp { op: UnaryOperator::Not, expr: Box::new(as_condition(expr)) }
+}
+
+fn take(expr: &mut Expr) -> Expr {
+    replace(expr, Expr::value(Value::Null))
+}
