@@ -20,7 +20,7 @@ use datafusion::logical_expr::planner::ExprPlanner;
 use datafusion::optimizer::{Analyzer, AnalyzerRule};
 
 pub(crate) use operators::as_condition;
-pub(crate) use syntax::rewrite_syntax;
+pub(crate) use syntax::{call, rewrite_syntax};
 
 /// Ours, then DataFusion's.
 pub(crate) fn expr_planners() -> Vec<Arc<dyn ExprPlanner>> {

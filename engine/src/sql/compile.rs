@@ -3,6 +3,8 @@
 //! It follows the same rules as in a query, but sees one row and no session, so the text alone is
 //! enough to describe it to another machine.
 
+use std::collections::BTreeSet;
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray};
@@ -12,10 +14,10 @@ use chrono::{DateTime, Utc};
 use datafusion::common::DFSchema;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::execution::SessionState;
-use datafusion::logical_expr::{EmptyRelation, Expr, LogicalPlan, Projection, lit};
+use datafusion::logical_expr::{EmptyRelation, Expr, LogicalPlan, Projection, Volatility, lit};
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::sql::planner::PlannerContext;
-use sqlparser::ast::Value;
+use sqlparser::ast::{self, Value, visit_expressions};
 use wharf_catalog::ColumnType;
 
 use super::cursor::Cursor;
@@ -40,19 +42,18 @@ impl ExprCompiler {
         Self { state, now }
     }
 
-    /// Plans the expression and no more. The names in `row` are in lower case.
-    pub fn logical(&self, text: &str, row: &Schema) -> Result<Expr> {
+    /// The names in `row` are in lower case.
+    fn logical(&self, text: &str, row: &Schema) -> Result<Expr> {
         let mut expr = Cursor::read(text, Cursor::expr)?;
         let mut rewriter = Rewriter::new(&OneRow, Default::default());
         rewriter.rewrite(&mut expr)?;
         let row = DFSchema::try_from(row.clone())?;
         let expr = Planner::new(&self.state, rewriter).sql().sql_to_expr(expr, &row, &mut PlannerContext::new())?;
         let needs_other_rows = |expr: &Expr| {
-            use Expr::*;
-            Ok(matches!(expr, AggregateFunction(_) | WindowFunction(_) | ScalarSubquery(_) | InSubquery(_) | Exists(_) | Unnest(_)))
+            Ok(matches!(expr, Expr::AggregateFunction(_) | Expr::WindowFunction(_) | Expr::Unnest(_)))
         };
         if expr.exists(needs_other_rows)? {
-            return Err(sees_one_row("An aggregate, a window or a subquery"));
+            return Err(sees_one_row("An aggregate or a window function"));
         }
         Ok(expr)
     }
@@ -76,8 +77,12 @@ impl ExprCompiler {
         // Rows are checked for NULLs only after their expressions have run.
         let field = |&input: &usize| Field::new(row.field(input).name(), row.field(input).data_type().clone(), true);
         let schema = Arc::new(Schema::new(inputs.iter().map(field).collect::<Vec<_>>()));
+        let varies = |expr: &Expr| {
+            Ok(matches!(expr, Expr::ScalarFunction(call) if call.func.signature().volatility != Volatility::Immutable))
+        };
+        let is_repeatable = !expr.exists(varies)?;
         let expr = self.physical(expr, &schema)?;
-        Ok(Compiled { data_type: expr.data_type(&schema)?, expr, inputs, schema })
+        Ok(Compiled { data_type: expr.data_type(&schema)?, expr, inputs, schema, is_repeatable })
     }
 
     fn physical(&self, expr: Expr, row: &Schema) -> Result<Arc<dyn PhysicalExpr>> {
@@ -96,16 +101,41 @@ impl ExprCompiler {
     }
 }
 
+/// The names of the columns that an expression reads, in lower case. No types are needed for this.
+pub(crate) fn columns_in(text: &str) -> Result<BTreeSet<String>> {
+    let mut expr = Cursor::read(text, Cursor::expr)?;
+    Rewriter::new(&OneRow, Default::default()).rewrite(&mut expr)?;
+    let mut names = BTreeSet::new();
+    visit_expressions(&expr, |part| {
+        match part {
+            ast::Expr::Identifier(name) => _ = names.insert(name.value.clone()),
+            ast::Expr::CompoundIdentifier(path) => _ = names.insert(path[0].value.clone()),
+            ast::Expr::Subquery(_) | ast::Expr::InSubquery { .. } | ast::Expr::Exists { .. } => {
+                return ControlFlow::Break(sees_one_row("A subquery"));
+            }
+            _ => {}
+        }
+        ControlFlow::Continue(())
+    })
+    .break_value()
+    .map_or(Ok(names), Err)
+}
+
 /// An expression, and the few columns of its row that it reads.
 #[derive(Clone, Debug)]
 pub(crate) struct Compiled {
     expr: Arc<dyn PhysicalExpr>,
     pub data_type: DataType,
-    pub inputs: Vec<usize>,
+    inputs: Vec<usize>,
     schema: SchemaRef,
+    is_repeatable: bool,
 }
 
 impl Compiled {
+    pub fn depends_on_row_alone(&self) -> bool {
+        self.is_repeatable
+    }
+
     /// Any of the columns may be a dictionary of its declared type.
     pub fn evaluate(&self, row: &[ArrayRef], rows: usize) -> Result<ArrayRef> {
         let inputs = self.inputs.iter().map(|&input| expanded(&row[input])).collect::<Result<_>>()?;

@@ -92,7 +92,7 @@ impl Cursor {
     }
 
     /// A string, a signed number or a bare word, as text.
-    pub(super) fn value(&mut self) -> Result<String> {
+    pub fn value(&mut self) -> Result<String> {
         let sign = if self.take_token(Token::Minus) { "-" } else { "" };
         match self.peek(0).clone() {
             Token::Number(digits, _) => {
@@ -147,7 +147,7 @@ impl Cursor {
         })
     }
 
-    pub(super) fn expr(&mut self) -> Result<Expr> {
+    pub fn expr(&mut self) -> Result<Expr> {
         Ok(self.0.parse_expr()?)
     }
 

@@ -19,7 +19,7 @@ mod rewrite;
 mod tokens;
 mod types;
 
-pub(crate) use compile::{Compiled, ExprCompiler};
+pub(crate) use compile::{Compiled, ExprCompiler, columns_in};
 pub(crate) use cursor::Cursor;
 pub(crate) use origin::declared_column;
 pub(crate) use parse::{DEFAULT_CATALOG, parse};

@@ -27,13 +27,13 @@ use arrow::array::{Array, ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, Schema as ArrowSchema, SchemaRef};
 use parquet::arrow::PARQUET_FIELD_ID_META_KEY;
-use wharf_catalog::{Column, ColumnId, Schema};
+use wharf_catalog::{Column, ColumnId, Partition, Schema, Table};
 
 pub(crate) use self::route::{MAX_NEW_PARTITIONS, Router, too_many_partitions};
 pub(crate) use self::scan::{ScanNotes, TableScan};
 pub(crate) use self::storage::{Storage, TransactionFiles};
 pub(crate) use self::write::{TableWriter, WriteTarget, WriterLimits};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::values::arrow_type;
 
 /// The table as plans see it. Names are in lower case, which is how they come to ignore case.
@@ -74,4 +74,9 @@ pub(crate) fn expanded(values: &ArrayRef) -> Result<ArrayRef> {
         DataType::Dictionary(_, value_type) => Ok(cast(values, value_type)?),
         _ => Ok(values.clone()),
     }
+}
+
+pub(crate) fn named_partition<'a>(table: &'a Table, name: &str) -> Result<&'a Partition> {
+    let unknown = || Error::invalid(format!("Unknown partition '{name}' in table '{}'", table.name));
+    table.partition(name).map(Arc::as_ref).ok_or_else(unknown)
 }

@@ -1,0 +1,195 @@
+//! LOAD LABEL, CANCEL LOAD and ALTER LOAD.
+
+use std::fmt;
+use std::sync::Arc;
+
+use arrow::array::{RecordBatch, StringArray};
+use arrow::compute::like;
+use async_trait::async_trait;
+use wharf_catalog::{Failure, FailureKind, Job, JobFilter, JobState, Priority};
+
+use super::job::{LiveJob, failure};
+use super::operators::{LoadContext, round_trip};
+use super::options::take_priority;
+use super::plan::Listing;
+use super::request::LoadRequest;
+use crate::command::Command;
+use crate::engine::Core;
+use crate::error::{Error, ErrorKind, Result};
+use crate::operator::Plan;
+use crate::properties::Properties;
+use crate::remote::Remote;
+use crate::sql::ast::JobCondition;
+
+/// Each retry means that another load has committed, so a few are enough.
+const MAX_ATTEMPTS: usize = 10;
+
+impl LoadRequest {
+    /// The operators that the job will run, without its files. Nothing is listed or read.
+    pub async fn outline(&self, core: &Core) -> Result<Plan> {
+        let listing = Listing::empty(self);
+        let reads = listing.reads(&self.remote(core), core).await?;
+        Ok(listing.writes(reads, core))
+    }
+
+    pub(super) fn remote(&self, core: &Core) -> Arc<Remote> {
+        Arc::new(Remote::new(self.credentials.clone(), core.policy.clone(), core.io.clone()))
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct LoadLabel(pub Arc<LoadRequest>);
+
+impl fmt::Display for LoadLabel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+#[async_trait]
+impl Command for LoadLabel {
+    fn name(&self) -> &'static str {
+        "LoadLabel"
+    }
+
+    async fn run(&self, core: &Arc<Core>) -> Result<Option<RecordBatch>> {
+        let job = core.blocking(|| core.jobs.submit(self.0.job(), &self.0.options, core))?;
+        core.cpu.spawn(job.clone().drive(core.clone(), load(self.0.clone(), job, core.clone())));
+        Ok(None)
+    }
+}
+
+async fn load(request: Arc<LoadRequest>, job: Arc<LiveJob>, core: Arc<Core>) -> Result<(), Failure> {
+    let remote = request.remote(&core);
+    let mut attempts = 0;
+    loop {
+        let mut stage = FailureKind::EtlRunFail;
+        let context = LoadContext::new(core.clone(), job.clone(), Some(remote.clone()));
+        attempts += 1;
+        match attempt(&request, &remote, context, &mut stage).await {
+            Err(error) if error.kind() == ErrorKind::Conflict && attempts < MAX_ATTEMPTS => {
+                core.blocking(|| job.roll_back(&core));
+                job.receipt.reset();
+            }
+            outcome => return outcome.map_err(|error| failure(&remote.scrub(error), stage)),
+        }
+    }
+}
+
+async fn attempt(request: &LoadRequest, remote: &Remote, context: Arc<LoadContext>, stage: &mut FailureKind) -> Result<()> {
+    let (core, job) = (&context.core, &context.job);
+    let listing = Listing::new(request, remote, core).await?;
+    {
+        let mut record = job.record.lock();
+        (record.files, record.skipped_files) = (listing.files().count() as u64, listing.skipped_files() as u64);
+        record.file_bytes = listing.files().map(|file| file.size).sum();
+    }
+    *stage = FailureKind::LoadRunFail;
+    let reads = listing.reads(remote, core).await?;
+    job.record.lock().lanes = reads.lanes as u64;
+    let (mut plan, task) = (listing.writes(reads, core), core.task());
+    if cfg!(debug_assertions) {
+        // So every test shows that its plan holds nothing that could not be sent to another machine.
+        plan = round_trip(plan, &task)?;
+    }
+    job.write(plan, request.tables.iter().map(|table| table.target.table).collect(), context.clone(), task).await
+}
+
+#[derive(Debug)]
+pub(crate) struct CancelLoad {
+    pub database: String,
+    pub choice: Vec<JobCondition>,
+}
+
+impl fmt::Display for CancelLoad {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "database={}", self.database)?;
+        self.choice.iter().try_for_each(|condition| match condition {
+            JobCondition::Label(label) => write!(f, ", label={label}"),
+            JobCondition::LabelLike(pattern) => write!(f, ", label like {pattern}"),
+            JobCondition::State(state) => write!(f, ", state={state}"),
+        })
+    }
+}
+
+#[async_trait]
+impl Command for CancelLoad {
+    fn name(&self) -> &'static str {
+        "CancelLoad"
+    }
+
+    /// Returns once the jobs have ended, so their labels are free and their files gone.
+    async fn run(&self, core: &Arc<Core>) -> Result<Option<RecordBatch>> {
+        let jobs = unfinished_jobs(core, &self.database, &self.choice)?;
+        jobs.iter().for_each(|job| job.stop(FailureKind::UserCancel, "user cancel"));
+        for job in &jobs {
+            job.ended.cancelled().await;
+        }
+        match jobs.iter().all(|job| job.record.lock().state == JobState::Finished) {
+            true => Err(already_ended(&jobs[0].snapshot())),
+            false => Ok(None),
+        }
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct AlterLoad {
+    database: String,
+    label: String,
+    priority: Priority,
+}
+
+impl AlterLoad {
+    pub fn new(database: String, label: String, mut properties: Properties) -> Result<Self> {
+        let priority = take_priority(&mut properties)?;
+        properties.finish()?;
+        Ok(Self { database, label, priority: priority.ok_or_else(|| Error::invalid("ALTER LOAD needs a priority"))? })
+    }
+}
+
+impl fmt::Display for AlterLoad {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "label={}.{}, priority={}", self.database, self.label, self.priority.name())
+    }
+}
+
+#[async_trait]
+impl Command for AlterLoad {
+    fn name(&self) -> &'static str {
+        "AlterLoad"
+    }
+
+    async fn run(&self, core: &Arc<Core>) -> Result<Option<RecordBatch>> {
+        for job in unfinished_jobs(core, &self.database, &[JobCondition::Label(self.label.clone())])? {
+            job.record.lock().priority = self.priority;
+        }
+        Ok(None)
+    }
+}
+
+/// Never empty.
+fn unfinished_jobs(core: &Core, database: &str, choice: &[JobCondition]) -> Result<Vec<Arc<LiveJob>>> {
+    let database = core.catalog.database_id(database)?;
+    let is_chosen = |job: &Job| job.database_id == database && choice.iter().all(|condition| satisfies(job, condition));
+    let mut live = core.jobs.live();
+    live.retain(|job| is_chosen(&job.record.lock()));
+    if !live.is_empty() {
+        return Ok(live);
+    }
+    let ended = core.jobs.list(core, JobFilter::Database(database))?.into_iter().rfind(is_chosen);
+    Err(ended.map_or_else(|| Error::invalid("Load job does not exist"), |job| already_ended(&job)))
+}
+
+fn satisfies(job: &Job, condition: &JobCondition) -> bool {
+    match condition {
+        JobCondition::Label(label) => job.label == *label,
+        JobCondition::State(state) => job.state.name() == state,
+        JobCondition::LabelLike(pattern) => {
+            like(&StringArray::new_scalar(&job.label), &StringArray::new_scalar(pattern)).is_ok_and(|found| found.value(0))
+        }
+    }
+}
+
+fn already_ended(job: &Job) -> Error {
+    Error::invalid(format!("There is no uncompleted job which label is {}", job.label))
+}

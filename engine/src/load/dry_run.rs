@@ -1,0 +1,185 @@
+//! DRY RUN LOAD LABEL: reads and converts everything as the load would, and reports in place of writing.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use async_trait::async_trait;
+use datafusion::common::runtime::SpawnedTask;
+use datafusion::execution::TaskContext;
+use futures::TryStreamExt;
+use wharf_catalog::{FailureKind, JobFilter, JobState};
+
+use super::converter::row_text;
+use super::job::{LiveJob, failure};
+use super::operators::LoadContext;
+use super::plan::{Listing, TableFiles};
+use super::receipt::{Receipt, clip};
+use super::request::LoadRequest;
+use crate::command::Command;
+use crate::engine::Core;
+use crate::error::{Error, ErrorKind, Result};
+use crate::operator::{Plan, execute};
+use crate::remote::Remote;
+use crate::system::listing::{self, Cell, Columns};
+
+const SAMPLE_ROWS: usize = 10;
+const MAX_SAMPLE_ROW_BYTES: usize = 4096;
+
+const COLUMNS: Columns<Finding> = &[
+    ("Kind", Cell::Text(|finding| Some(finding.kind.to_owned()))),
+    ("Table", Cell::Text(|finding| finding.table.clone())),
+    ("File", Cell::Text(|finding| finding.file.clone())),
+    ("Line", Cell::Number(|finding| finding.line.map(|line| line as i64))),
+    ("Name", Cell::Text(|finding| finding.name.clone())),
+    ("Value", Cell::Text(|finding| finding.value.clone())),
+    ("Detail", Cell::Text(|finding| finding.detail.clone())),
+];
+
+#[derive(Default)]
+struct Finding {
+    kind: &'static str,
+    table: Option<String>,
+    file: Option<String>,
+    line: Option<u64>,
+    name: Option<String>,
+    value: Option<String>,
+    detail: Option<String>,
+}
+
+#[derive(Debug)]
+pub(crate) struct DryRun(pub Arc<LoadRequest>);
+
+impl DryRun {
+    pub fn labels() -> Vec<String> {
+        listing::labels(COLUMNS)
+    }
+
+    async fn findings(&self, remote: &Arc<Remote>, core: &Arc<Core>) -> Result<Vec<Finding>> {
+        let request = &self.0;
+        let listing = Listing::new(request, remote, core).await?;
+        let reads = listing.reads(remote, core).await?;
+        let job = LiveJob::new(request.job(), &request.options);
+        let task = LoadContext::new(core.clone(), job.clone(), Some(remote.clone())).task(core.task());
+        let mut details = Vec::new();
+        for (table, rows) in listing.tables.iter().zip(&reads.tables) {
+            describe_sources(table, &mut details);
+            let name = Some(table.load.target.name.clone());
+            let sample = |row| Finding { kind: "ROW", table: name.clone(), value: Some(row), ..Default::default() };
+            details.extend(first_rows(rows, reads.lanes, &task).await?.into_iter().map(sample));
+        }
+        let verdict = reads.rules.judge(&job.receipt).err().map(|error| failure(&error, FailureKind::LoadRunFail));
+        let state = if verdict.is_some() { JobState::Cancelled } else { JobState::Finished };
+        let detail = verdict.map(|failure| format!("type:{}; msg:{}", failure.kind.name(), failure.message));
+        let mut findings = vec![Finding { kind: "RESULT", value: Some(state.name().to_owned()), detail, ..Default::default() }];
+        findings.extend(self.label_in_use(core)?);
+        findings.extend(counts(&job.receipt));
+        findings.extend(details);
+        findings.extend(job.receipt.samples().into_iter().map(|sample| Finding {
+            kind: sample.action.name(),
+            table: Some(sample.table),
+            file: sample.file,
+            line: Some(sample.line),
+            name: sample.column,
+            value: sample.value.or(Some(sample.raw_row)),
+            detail: Some(sample.reason),
+        }));
+        Ok(findings)
+    }
+
+    fn label_in_use(&self, core: &Core) -> Result<Option<Finding>> {
+        let LoadRequest { database, label, .. } = self.0.as_ref();
+        let jobs = core.jobs.list(core, JobFilter::Label(core.catalog.database_id(database)?, label))?;
+        let detail = Some(wharf_catalog::Error::LabelUsed(label.clone()).to_string());
+        Ok(jobs.iter().any(|job| job.state != JobState::Cancelled).then(|| Finding { kind: "WARNING", detail, ..Default::default() }))
+    }
+}
+
+fn describe_sources(files: &TableFiles, findings: &mut Vec<Finding>) {
+    let (target, table) = (&files.load.target, || Some(files.load.target.name.clone()));
+    for (source, matched) in files.load.sources.iter().zip(&files.files) {
+        findings.extend(matched.iter().map(|file| Finding {
+            kind: "FILE",
+            table: table(),
+            file: Some(file.url.clone()),
+            value: Some(file.size.to_string()),
+            detail: source.rule.for_file(&file.url).ok().map(|format| format.to_string()),
+            ..Default::default()
+        }));
+        findings.extend(target.schema.columns.iter().enumerate().map(|(position, column)| Finding {
+            kind: "COLUMN",
+            table: table(),
+            name: Some(column.name.clone()),
+            value: Some(source.mapping.describe(position)),
+            detail: Some(column.column_type.to_string()),
+            ..Default::default()
+        }));
+    }
+    findings.extend(files.changes.skipped.iter().flatten().map(|file| Finding {
+        kind: "SKIPPED",
+        table: table(),
+        file: Some(file.url.clone()),
+        detail: Some("already loaded".to_owned()),
+        ..Default::default()
+    }));
+}
+
+fn counts(receipt: &Receipt) -> Vec<Finding> {
+    let count = |name: &str, count: u64| Finding {
+        kind: "COUNT",
+        name: Some(name.to_owned()),
+        value: Some(count.to_string()),
+        ..Default::default()
+    };
+    let rows = receipt.rows();
+    let totals = [count("loaded", rows.loaded), count("filtered", rows.filtered), count("unselected", rows.unselected)];
+    let by_column = receipt.column_counts().into_iter().map(|counted| Finding {
+        table: Some(counted.table),
+        name: counted.column,
+        detail: Some(counted.action.name().to_owned()),
+        ..count("", counted.count)
+    });
+    totals.into_iter().chain(by_column).collect()
+}
+
+/// Runs every lane to its end.
+async fn first_rows(rows: &Plan, lanes: usize, task: &Arc<TaskContext>) -> Result<Vec<String>> {
+    let keep_first = async |mut kept: Vec<String>, batch: RecordBatch| {
+        let wanted = batch.num_rows().min(SAMPLE_ROWS - kept.len());
+        kept.extend((0..wanted).map(|row| clip(&row_text(batch.columns(), row), MAX_SAMPLE_ROW_BYTES).into_owned()));
+        Ok(kept)
+    };
+    let start = |lane| Ok(SpawnedTask::spawn(execute(rows, lane, task.clone())?.try_fold(Vec::new(), keep_first)));
+    let mut first = Vec::new();
+    for lane in (0..lanes).map(start).collect::<Result<Vec<_>>>()? {
+        first.extend(lane.join().await??);
+    }
+    first.truncate(SAMPLE_ROWS);
+    Ok(first)
+}
+
+impl fmt::Display for DryRun {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+#[async_trait]
+impl Command for DryRun {
+    fn name(&self) -> &'static str {
+        "DryRunLoad"
+    }
+
+    fn schema(&self) -> SchemaRef {
+        listing::schema(COLUMNS)
+    }
+
+    async fn run(&self, core: &Arc<Core>) -> Result<Option<RecordBatch>> {
+        let (remote, seconds) = (self.0.remote(core), self.0.options.timeout_seconds);
+        let timed_out = |_| Error::new(ErrorKind::Interrupted, format!("The dry run did not finish within {seconds} seconds"));
+        let findings = tokio::time::timeout(Duration::from_secs(seconds), self.findings(&remote, core)).await.map_err(timed_out)?;
+        listing::batch(COLUMNS, &findings.map_err(|error| remote.scrub(error))?).map(Some)
+    }
+}

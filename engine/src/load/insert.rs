@@ -1,0 +1,149 @@
+//! INSERT: a load whose source is a query, and whose client waits for it.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use arrow::datatypes::Schema;
+use chrono::Utc;
+use datafusion::execution::{SessionState, TaskContext};
+use sqlparser::ast::SetExpr;
+use wharf_catalog::{Action, Column, FailureKind, Job, JobKind, Table, TableId};
+
+use super::converter::Converter;
+use super::insert_values;
+use super::job::{LiveJob, failure, new_record, random_name};
+use super::mapping::{ColumnSource, Mapping, omitted, partition_names, refuse_generated};
+use super::operators::{CommitRules, LoadContext, TableWrite, commit, convert};
+use super::options::JobOptions;
+use super::receipt::describe_sample;
+use super::request::check_label;
+use crate::engine::Core;
+use crate::error::{Error, ErrorKind, Result};
+use crate::operator::Plan;
+use crate::session::{Done, Scope};
+use crate::sql::ast::Insert;
+use crate::table::WriteTarget;
+
+pub(crate) struct InsertPlan {
+    pub plan: Plan,
+    table: TableId,
+    record: Job,
+    options: JobOptions,
+}
+
+impl InsertPlan {
+    pub async fn new(insert: Insert, scope: &Scope, state: &SessionState) -> Result<Self> {
+        let table = scope.table(&insert.table)?;
+        let given = given_columns(&table, insert.columns.as_deref())?;
+        let query = &insert.source;
+        let rows = match query.body.as_ref() {
+            SetExpr::Values(_) if query.order_by.is_none() && query.limit_clause.is_none() => {
+                insert_values::plan(*insert.source.body, &given, scope, state).await?
+            }
+            _ => state.create_physical_plan(&scope.plan_query(insert.source, state)?.plan).await?,
+        };
+        let partitions = partition_names(&table, insert.partitions.as_deref())?;
+        Self::of_rows(rows, &table, &given, partitions, insert.label, scope)
+    }
+
+    /// `rows` has one column for each of those `given`.
+    pub fn of_rows(
+        rows: Plan,
+        table: &Table,
+        given: &[&Column],
+        partitions: Option<Vec<String>>,
+        label: Option<String>,
+        scope: &Scope,
+    ) -> Result<Self> {
+        let schema: Arc<Schema> = rows.schema();
+        if schema.fields().len() != given.len() {
+            return Err(insert_values::count_mismatch(given.len(), schema.fields().len(), 1));
+        }
+        label.as_deref().map_or(Ok(()), check_label)?;
+        let options = options(scope)?;
+        let source_of = |column: &Column| {
+            given.iter().position(|given| given.id == column.id).map_or_else(|| omitted(column), |at| Ok(ColumnSource::Field(at)))
+        };
+        let target = Arc::new(WriteTarget::new(table));
+        let mapping = Arc::new(Mapping {
+            target: target.clone(),
+            fields: given.iter().map(|column| column.name.clone()).collect(),
+            columns: table.schema.columns.iter().map(source_of).collect::<Result<_>>()?,
+            preceding_filter: None,
+            filters: Vec::new(),
+            partitions,
+            negative: false,
+            strict: options.strict,
+            zone: options.zone.clone(),
+            now: Utc::now().timestamp_micros(),
+        });
+        Converter::new(mapping.clone(), schema.fields())?;
+        let writes = TableWrite::plan(convert(rows, mapping), target.clone(), &options, &scope.core);
+        let max_filter_ratio = options.max_filter_ratio;
+        let rules = CommitRules { kind: JobKind::Insert, max_filter_ratio, requires_rows: false, reads_csv: false };
+        let record = Job {
+            kind: JobKind::Insert,
+            database: table.database.clone(),
+            label_is_generated: label.is_none(),
+            label: label.unwrap_or_else(|| format!("insert_{}", random_name())),
+            user: scope.user.clone(),
+            tables: vec![table.name.clone()],
+            tasks: 1,
+            ..new_record(&options)
+        };
+        Ok(Self { plan: commit(writes, vec![(target, Default::default())], rules), table: table.id, record, options })
+    }
+
+    /// Returns the answer, and the examples of rejected rows and changed values as warnings.
+    pub async fn run(self, core: &Arc<Core>, state: &SessionState) -> Result<(Done, Vec<String>)> {
+        let job = core.blocking(|| core.jobs.submit(self.record, &self.options, core))?;
+        let (context, task) = (LoadContext::new(core.clone(), job.clone(), None), TaskContext::from(state));
+        let (error_slot, mut first_error) = tokio::sync::oneshot::channel();
+        let work = async move {
+            let outcome = context.job.write(self.plan, vec![self.table], context.clone(), task).await;
+            outcome.map_err(|error| (failure(&error, FailureKind::LoadRunFail), error_slot.send(error)).0)
+        };
+        // The job is a task of its own, so that it still rolls back if this future is dropped.
+        core.cpu.spawn(job.clone().drive(core.clone(), work));
+        let _guard = StopWhenDropped(&job);
+        job.ended.cancelled().await;
+
+        let record = job.snapshot();
+        if let Some(failure) = record.failure {
+            return Err(first_error.try_recv().unwrap_or_else(|_| Error::new(ErrorKind::Interrupted, failure.message)));
+        }
+        let changed = record.column_counts.iter().filter(|count| count.action != Action::Rejected).map(|count| count.count);
+        let warnings = (record.rows.filtered + changed.sum::<u64>()).try_into().unwrap_or(u16::MAX);
+        let (label, transaction) = (record.label, record.transaction.unwrap_or_default());
+        let info = format!("{{'label':'{label}', 'status':'VISIBLE', 'txnId':'{transaction}'}}");
+        Ok((Done { affected_rows: record.rows.loaded, info, warnings }, job.receipt.samples().iter().map(describe_sample).collect()))
+    }
+}
+
+struct StopWhenDropped<'a>(&'a LiveJob);
+
+impl Drop for StopWhenDropped<'_> {
+    fn drop(&mut self) {
+        self.0.stop(FailureKind::UserCancel, "the statement was interrupted");
+    }
+}
+
+fn options(scope: &Scope) -> Result<JobOptions> {
+    let strict = scope.variables.is_on("enable_insert_strict");
+    let (max_filter_ratio, timeout_seconds) = (if strict { 0.0 } else { 1.0 }, scope.variables.number("insert_timeout"));
+    Ok(JobOptions { strict, max_filter_ratio, timeout_seconds, ..JobOptions::new(scope.zone()?) })
+}
+
+fn given_columns<'a>(table: &'a Table, names: Option<&[String]>) -> Result<Vec<&'a Column>> {
+    let Some(names) = names else {
+        return Ok(table.schema.columns.iter().filter(|column| column.generated.is_none()).collect());
+    };
+    let mut seen = HashSet::new();
+    let find = |name: &String| {
+        let unknown = || Error::new(ErrorKind::UnknownColumn, format!("Unknown column '{name}' in '{}'", table.name));
+        let column = table.schema.column(name).ok_or_else(unknown)?;
+        refuse_generated(column)?;
+        if seen.insert(column.id) { Ok(column) } else { Err(Error::invalid(format!("Column '{name}' specified twice"))) }
+    };
+    names.iter().map(find).collect()
+}

@@ -1,0 +1,35 @@
+//! Getting rows into tables. LOAD LABEL and INSERT end in one pipeline:
+//!
+//! ```text
+//! files or a query → convert → table write → commit
+//! ```
+//!
+//! A [`request`] is a checked statement. Its job waits in the [`queue`], and [`plan`] then lists its
+//! files and builds the [`operators`]. Every row that is rejected and every value that is changed on
+//! the way goes into the job's [`receipt`].
+
+mod commands;
+mod converter;
+mod dry_run;
+mod hints;
+mod insert;
+mod insert_values;
+mod job;
+mod load_functions;
+mod mapping;
+mod operators;
+mod options;
+mod plan;
+mod queue;
+mod receipt;
+mod request;
+mod source;
+mod split;
+
+pub(crate) use commands::{AlterLoad, CancelLoad, LoadLabel};
+pub(crate) use dry_run::DryRun;
+pub(crate) use insert::InsertPlan;
+pub(crate) use job::end_interrupted_jobs;
+pub(crate) use queue::JobQueue;
+pub(crate) use receipt::{describe_changes, describe_sample};
+pub(crate) use request::LoadRequest;

@@ -1,0 +1,101 @@
+//! Writes each lane's rows into files of its own, and yields one row for each file.
+
+use std::fmt;
+use std::sync::Arc;
+
+use arrow::array::{RecordBatch, StringArray};
+use arrow::datatypes::{DataType, Field, Schema};
+use datafusion::common::utils::memory::get_record_batch_memory_size;
+use datafusion::execution::memory_pool::MemoryConsumer;
+use datafusion::physical_plan::ExecutionPlanProperties;
+use futures::{StreamExt, TryStreamExt, stream};
+use serde::{Deserialize, Serialize};
+use wharf_catalog::{NewFile, TableId};
+
+use super::LoadContext;
+use crate::engine::Core;
+use crate::error::{Error, ErrorKind, Result};
+use crate::load::options::JobOptions;
+use crate::operator::{Batches, Call, Operator, Plan, execute, handle};
+use crate::table::{TableWriter, WriteTarget, WriterLimits};
+
+const MAX_BUFFER_BYTES: u64 = 128 << 20;
+/// Sorting a buffer takes about as much again, and reading and encoding need their share.
+const BUFFERS_PER_LANE: u64 = 4;
+const MAX_ENCODE_AHEAD: usize = 4;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(in crate::load) struct TableWrite {
+    target: Arc<WriteTarget>,
+    limits: WriterLimits,
+    memory_bytes: Option<u64>,
+    /// With no bad row allowed, the first one dooms the load. It reads on for the receipt alone.
+    stops_at_bad_row: bool,
+}
+
+/// A row of this operator's output, as JSON.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Written {
+    pub table: TableId,
+    pub file: NewFile,
+}
+
+impl TableWrite {
+    pub fn plan(input: Plan, target: Arc<WriteTarget>, options: &JobOptions, core: &Core) -> Plan {
+        let lanes = input.output_partitioning().partition_count();
+        let memory = options.memory_bytes.unwrap_or(u64::MAX).min(core.memory_limit_bytes);
+        let limits = WriterLimits {
+            buffer_bytes: (memory / lanes as u64 / BUFFERS_PER_LANE).min(MAX_BUFFER_BYTES) as usize,
+            encode_ahead: (core.cores / lanes).saturating_sub(1).min(MAX_ENCODE_AHEAD),
+        };
+        let write = Self { target, limits, memory_bytes: options.memory_bytes, stops_at_bad_row: options.max_filter_ratio == 0.0 };
+        write.into_plan(vec![input], Arc::new(Schema::new(vec![Field::new("file", DataType::Utf8, false)])), lanes)
+    }
+
+    async fn write(&self, lane: usize, call: Call) -> Result<RecordBatch> {
+        let context = handle::<LoadContext>(&call.task)?;
+        let reservation = MemoryConsumer::new(format!("load into {}", self.target.name)).register(call.task.memory_pool());
+        let mut writer = TableWriter::new(self.target.clone(), context.transaction()?, lane, self.limits, reservation)?;
+        let is_doomed = || self.stops_at_bad_row && context.job.receipt.rows().filtered > 0;
+        let mut input = execute(&call.inputs[0], lane, call.task)?;
+        while let Some(batch) = input.try_next().await? {
+            self.check_memory(&batch)?;
+            if !is_doomed() {
+                writer.push(batch).await?;
+            }
+        }
+        let files = if is_doomed() { Vec::new() } else { writer.finish().await? };
+        let rows = files.into_iter().map(|file| serde_json::to_string(&Written { table: self.target.table, file }));
+        let rows = StringArray::from(rows.collect::<Result<Vec<_>, _>>().map_err(Error::internal)?);
+        Ok(RecordBatch::try_new(call.schema, vec![Arc::new(rows)])?)
+    }
+
+    /// Buffers shrink to fit a limit, but a batch cannot.
+    fn check_memory(&self, batch: &RecordBatch) -> Result<()> {
+        let Some(limit) = self.memory_bytes else { return Ok(()) };
+        let needed = get_record_batch_memory_size(batch) as u64;
+        if needed <= limit {
+            return Ok(());
+        }
+        let message = format!("Memory limit exceeded: one batch needs {needed} bytes, and load_mem_limit is {limit}");
+        Err(Error::new(ErrorKind::Exhausted, message))
+    }
+}
+
+impl fmt::Display for TableWrite {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let schema = &self.target.schema;
+        let key: Vec<_> = schema.columns_with(&schema.sort_key).iter().map(|column| column.name.as_str()).collect();
+        write!(f, "table={}, model={}, sort_key=[{}]", self.target.name, schema.model, key.join(", "))
+    }
+}
+
+impl Operator for TableWrite {
+    fn name(&self) -> &str {
+        "TableWriteExec"
+    }
+
+    fn execute(self: Arc<Self>, lane: usize, call: Call) -> Result<Batches> {
+        Ok(stream::once(async move { self.write(lane, call).await }).boxed())
+    }
+}

@@ -1,0 +1,172 @@
+//! From a request to operators: lists its files, looks into each, and shares them among lanes.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use arrow::datatypes::Fields;
+use futures::{StreamExt, TryStreamExt, stream};
+use wharf_catalog::{JobKind, SourceChanges, SourceIdentity};
+
+use super::converter::Converter;
+use super::operators::{CommitRules, FileScan, Split, TableWrite, chain, commit, convert};
+use super::request::{LoadRequest, TableLoad};
+use super::source::{Reading, Source};
+use super::split::{Lanes, weight};
+use crate::engine::Core;
+use crate::error::{Error, Result};
+use crate::formats::{self, Format, SourceFile, Splits};
+use crate::operator::Plan;
+use crate::remote::{Remote, RemoteFile};
+
+const FILES_INSPECTED_AT_ONCE: usize = 32;
+/// What a lane needs to run well.
+const LANE_MEMORY_BYTES: u64 = 64 << 20;
+
+/// The files that a request matched.
+pub(super) struct Listing<'a> {
+    request: &'a LoadRequest,
+    pub tables: Vec<TableFiles<'a>>,
+}
+
+pub(super) struct TableFiles<'a> {
+    pub load: &'a TableLoad,
+    /// For each source, its files that hold any bytes.
+    pub files: Vec<Vec<RemoteFile>>,
+    pub changes: SourceChanges,
+}
+
+/// The operators up to the table writes.
+pub(super) struct Reads {
+    /// One for each table.
+    pub tables: Vec<Plan>,
+    pub lanes: usize,
+    pub rules: CommitRules,
+}
+
+impl<'a> Listing<'a> {
+    pub async fn new(request: &'a LoadRequest, remote: &Remote, core: &Core) -> Result<Self> {
+        let mut tables = Vec::new();
+        for load in &request.tables {
+            let skipped = request.options.skip_loaded_files.then(Vec::new);
+            let mut table = TableFiles { load, files: Vec::new(), changes: SourceChanges { skipped, ..Default::default() } };
+            for source in &load.sources {
+                let mut files = list(source, remote).await?;
+                if let Some(skipped) = &mut table.changes.skipped {
+                    let identities: Vec<_> = files.iter().map(identity).collect();
+                    let had = core.blocking(|| core.catalog.has_loaded(load.target.table, &identities))?;
+                    skipped.extend(identities.into_iter().zip(&had).filter(|(_, had)| **had).map(|(identity, _)| identity));
+                    let (mut had, mut seen) = (had.into_iter(), HashSet::new());
+                    files.retain(|file| had.next() == Some(false) && seen.insert(file.url.clone()));
+                }
+                let record = if source.mapping.negative { &mut table.changes.negated } else { &mut table.changes.loaded };
+                record.extend(files.iter().map(identity));
+                table.files.push(files);
+            }
+            tables.push(table);
+        }
+        Ok(Self { request, tables })
+    }
+
+    /// A listing of nothing, which is enough to show the shape of the plan.
+    pub fn empty(request: &'a LoadRequest) -> Self {
+        let table = |load: &'a TableLoad| TableFiles { load, files: vec![Vec::new(); load.sources.len()], changes: Default::default() };
+        Self { request, tables: request.tables.iter().map(table).collect() }
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = &RemoteFile> {
+        self.tables.iter().flat_map(|table| table.files.iter().flatten())
+    }
+
+    pub fn skipped_files(&self) -> usize {
+        self.tables.iter().filter_map(|table| table.changes.skipped.as_ref()).map(Vec::len).sum()
+    }
+
+    pub async fn reads(&self, remote: &Remote, core: &Core) -> Result<Reads> {
+        let lanes = self.lane_count(core);
+        let (mut tables, mut next_split, mut reads_csv) = (Vec::new(), 0, false);
+        for table in &self.tables {
+            let mut division = Lanes::new(lanes, table.files.iter().flatten().map(|file| weight(file.size)).sum());
+            let mut inputs = Vec::new();
+            for (source, files) in table.load.sources.iter().zip(&table.files) {
+                let mapping = Arc::new(source.mapping.clone());
+                let mut runs: Vec<(FileScan, Fields)> = Vec::new();
+                let inspections: Vec<_> = files.iter().map(|file| inspect(source, file, remote)).collect();
+                let mut inspected = stream::iter(inspections).buffered(FILES_INSPECTED_AT_ONCE);
+                while let Some((file, reading, fields, splits)) = inspected.try_next().await? {
+                    reads_csv |= matches!(reading.format, Format::Csv(_));
+                    if runs.last().is_none_or(|(scan, last_fields)| scan.reading != reading || *last_fields != fields) {
+                        Converter::new(mapping.clone(), &fields).map_err(|error| error.context(&file.url))?;
+                        runs.push((scan_without_files(source, reading, lanes), fields));
+                    }
+                    let (path_values, last) = (source.path_values(&file.url)?, runs.len() - 1);
+                    for (lane, range) in division.assign(file.size, &splits) {
+                        let split = Split { id: next_split, file: file.clone(), range, path_values: path_values.clone() };
+                        runs[last].0.lanes[lane].push(split);
+                        next_split += 1;
+                    }
+                }
+                if runs.is_empty() {
+                    runs.push(assumed_scan(source, lanes)?);
+                }
+                inputs.extend(runs.into_iter().map(|(scan, fields)| convert(scan.plan(&fields), mapping.clone())));
+            }
+            tables.push(chain(inputs));
+        }
+        let options = &self.request.options;
+        let has_nothing_new = options.skip_loaded_files && self.files().next().is_none();
+        let requires_rows = core.settings.get().empty_load_as_error && !has_nothing_new;
+        let rules = CommitRules { kind: JobKind::Broker, max_filter_ratio: options.max_filter_ratio, requires_rows, reads_csv };
+        Ok(Reads { tables, lanes, rules })
+    }
+
+    /// The whole plan.
+    pub fn writes(self, reads: Reads, core: &Core) -> Plan {
+        let write = |(rows, table): (Plan, &TableFiles)| TableWrite::plan(rows, table.load.target.clone(), &self.request.options, core);
+        let writes = chain(reads.tables.into_iter().zip(&self.tables).map(write).collect());
+        commit(writes, self.tables.into_iter().map(|table| (table.load.target.clone(), table.changes)).collect(), reads.rules)
+    }
+
+    fn lane_count(&self, core: &Core) -> usize {
+        let settings = core.settings.get();
+        let memory = self.request.options.memory_bytes.unwrap_or(u64::MAX).min(core.memory_limit_bytes);
+        let by_size = self.files().map(|file| weight(file.size)).sum::<u64>() / settings.min_bytes_per_broker_scanner;
+        let limits = [by_size, memory / LANE_MEMORY_BYTES, settings.max_broker_concurrency, settings.load_parallel_instance_num];
+        limits.into_iter().min().unwrap_or(1).max(1) as usize
+    }
+}
+
+async fn list(source: &Source, remote: &Remote) -> Result<Vec<RemoteFile>> {
+    let listings: Vec<_> = source.paths.iter().map(|path| remote.list(path)).collect();
+    let mut files: Vec<_> = stream::iter(listings).buffered(FILES_INSPECTED_AT_ONCE).try_concat().await?;
+    if files.is_empty() {
+        let (table, paths) = (&source.mapping.target.name, source.paths.join(", "));
+        let message = format!("No source file in this table({table}). No source files found in the specified paths: [{paths}]");
+        return Err(Error::unreadable(message));
+    }
+    files.retain(|file| file.size > 0);
+    Ok(files)
+}
+
+/// A file that was replaced counts as new.
+fn identity(file: &RemoteFile) -> SourceIdentity {
+    let version = file.e_tag.clone().unwrap_or_else(|| file.modified_ms.to_string());
+    SourceIdentity { url: file.url.clone(), fingerprint: format!("{}:{version}", file.size) }
+}
+
+async fn inspect<'f>(source: &Source, file: &'f RemoteFile, remote: &Remote) -> Result<(&'f RemoteFile, Reading, Fields, Splits)> {
+    let (format, (store, meta)) = (source.rule.for_file(&file.url)?, remote.store(file).await?);
+    let layout = formats::inspect(&SourceFile { store, meta, url: file.url.clone() }, &format).await?;
+    let (reading, fields) = source.reading(&file.url, format, layout.fields.as_ref())?;
+    Ok((file, reading, fields, layout.splits))
+}
+
+fn scan_without_files(source: &Source, reading: Reading, lanes: usize) -> FileScan {
+    let (table, paths) = (source.mapping.target.name.clone(), source.paths.clone());
+    FileScan { table, paths, reading, lanes: vec![Vec::new(); lanes] }
+}
+
+fn assumed_scan(source: &Source, lanes: usize) -> Result<(FileScan, Fields)> {
+    let format = source.rule.for_file(&source.paths[0])?;
+    let fields = source.assumed_fields(format.is_typed());
+    Ok((scan_without_files(source, source.reading(&source.paths[0], format, None)?.0, lanes), fields))
+}

@@ -1,0 +1,104 @@
+//! Our physical operators. Each is a plain description of its work, and this makes it a plan node.
+
+use std::fmt;
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::error::DataFusionError;
+use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
+use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
+use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
+use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties};
+use futures::TryStreamExt;
+use futures::stream::BoxStream;
+
+use crate::error::{Error, Result};
+
+pub(crate) type Plan = Arc<dyn ExecutionPlan>;
+pub(crate) type Batches = BoxStream<'static, Result<RecordBatch>>;
+
+/// Displays as its details in EXPLAIN.
+pub(crate) trait Operator: fmt::Debug + fmt::Display + Send + Sync + Sized + 'static {
+    fn name(&self) -> &str;
+
+    /// A lane is what DataFusion calls a partition, a word that tables have taken.
+    fn execute(self: Arc<Self>, lane: usize, call: Call) -> Result<Batches>;
+
+    fn into_plan(self, inputs: Vec<Plan>, schema: SchemaRef, lanes: usize) -> Plan {
+        assemble(Arc::new(self), inputs, schema, lanes)
+    }
+}
+
+/// What an operator runs with.
+pub(crate) struct Call {
+    pub inputs: Vec<Plan>,
+    /// Of its own output.
+    pub schema: SchemaRef,
+    pub task: Arc<TaskContext>,
+}
+
+pub(crate) fn assemble<O: Operator>(operator: Arc<O>, inputs: Vec<Plan>, schema: SchemaRef, lanes: usize) -> Plan {
+    let (columns, lanes) = (EquivalenceProperties::new(schema), Partitioning::UnknownPartitioning(lanes));
+    let properties = Arc::new(PlanProperties::new(columns, lanes, EmissionType::Both, Boundedness::Bounded));
+    Arc::new(OperatorExec { operator, inputs, properties })
+}
+
+pub(crate) fn operator_of<O: Operator>(plan: &Plan) -> Option<Arc<O>> {
+    plan.downcast_ref::<OperatorExec<O>>().map(|node| node.operator.clone())
+}
+
+#[derive(Debug)]
+struct OperatorExec<O> {
+    operator: Arc<O>,
+    inputs: Vec<Plan>,
+    properties: Arc<PlanProperties>,
+}
+
+impl<O: Operator> DisplayAs for OperatorExec<O> {
+    fn fmt_as(&self, _: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}: {}", self.operator.name(), self.operator)
+    }
+}
+
+impl<O: Operator> ExecutionPlan for OperatorExec<O> {
+    fn name(&self) -> &str {
+        self.operator.name()
+    }
+
+    fn properties(&self) -> &Arc<PlanProperties> {
+        &self.properties
+    }
+
+    fn children(&self) -> Vec<&Plan> {
+        self.inputs.iter().collect()
+    }
+
+    fn apply_expressions(
+        &self,
+        _: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion, DataFusionError>,
+    ) -> Result<TreeNodeRecursion, DataFusionError> {
+        Ok(TreeNodeRecursion::Continue)
+    }
+
+    fn with_new_children(self: Arc<Self>, inputs: Vec<Plan>) -> Result<Plan, DataFusionError> {
+        Ok(Arc::new(Self { operator: self.operator.clone(), inputs, properties: self.properties.clone() }))
+    }
+
+    fn execute(&self, lane: usize, task: Arc<TaskContext>) -> Result<SendableRecordBatchStream, DataFusionError> {
+        let batches = self.operator.clone().execute(lane, Call { inputs: self.inputs.clone(), schema: self.schema(), task })?;
+        Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches.err_into())))
+    }
+}
+
+pub(crate) fn execute(plan: &Plan, lane: usize, task: Arc<TaskContext>) -> Result<Batches> {
+    Ok(Box::pin(plan.execute(lane, task)?.err_into()))
+}
+
+/// Live handles reach an operator through its task, so that its description holds none.
+pub(crate) fn handle<T: Send + Sync + 'static>(task: &TaskContext) -> Result<Arc<T>> {
+    let missing = || Error::internal(format!("a task has no {}", std::any::type_name::<T>()));
+    task.session_config().get_extension().ok_or_else(missing)
+}
