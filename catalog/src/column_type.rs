@@ -17,14 +17,25 @@ pub enum ColumnType {
     LargeInt,
     Float,
     Double,
-    Decimal { precision: u8, scale: u8 },
+    Decimal {
+        precision: u8,
+        scale: u8,
+    },
     Date,
     /// Keeps microseconds unless declared with fewer fraction digits.
-    DateTime { fraction_digits: Option<u8> },
-    Char { max_bytes: u32 },
-    Varchar { max_bytes: u32 },
+    DateTime {
+        fraction_digits: Option<u8>,
+    },
+    Char {
+        max_bytes: u32,
+    },
+    Varchar {
+        max_bytes: u32,
+    },
     String,
-    Varbinary { max_bytes: u32 },
+    Varbinary {
+        max_bytes: u32,
+    },
     Json,
     Array(Box<ColumnType>),
     Map(Box<ColumnType>, Box<ColumnType>),

@@ -134,7 +134,8 @@ impl<'a> TableEdit<'a> {
             self.sql.prepare_cached("UPDATE partitions SET record = ? WHERE id = ?")?.execute(record)?;
         }
         let (id, schema_id, (transaction, job)) = (self.table.id, self.table.schema_id, load.unzip());
-        self.sql.execute("UPDATE tables SET version = ?, schema_id = ? WHERE id = ?", params![version, schema_id, id])?;
+        self.sql
+            .execute("UPDATE tables SET version = ?, schema_id = ? WHERE id = ?", params![version, schema_id, id])?;
         let snapshot = params![id, version, operation, schema_id, transaction, job, now];
         self.sql.execute("INSERT INTO snapshots VALUES (?, ?, ?, ?, ?, ?, ?)", snapshot)?;
         Ok(Edited { table: self.table, removed_files: self.removed_files })

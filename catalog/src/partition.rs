@@ -33,7 +33,11 @@ pub enum Partitioning {
     Range(Vec<ColumnId>),
     List(Vec<ColumnId>),
     /// A partition for every `step` units of time that a load brings.
-    AutoRange { column: ColumnId, unit: TimeUnit, step: u32 },
+    AutoRange {
+        column: ColumnId,
+        unit: TimeUnit,
+        step: u32,
+    },
     /// A partition for every value that a load brings.
     AutoList(Vec<ColumnId>),
 }
@@ -59,7 +63,10 @@ pub enum Bounds {
     All,
     List(Vec<Vec<Scalar>>),
     /// Includes `lower` and excludes `upper`.
-    Range { lower: Vec<Scalar>, upper: Vec<Scalar> },
+    Range {
+        lower: Vec<Scalar>,
+        upper: Vec<Scalar>,
+    },
 }
 
 impl Bounds {

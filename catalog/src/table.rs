@@ -45,7 +45,7 @@ pub struct FileContents {
     pub path: String,
     /// Orders the files of one commit by the part of the source that they came from.
     pub rank: i64,
-    /// Whether the whole file is in the order of the table's sort key.
+    /// Whether the whole file is in the order of the sort key that it was written under.
     pub sorted: bool,
     pub rows: u64,
     pub bytes: u64,

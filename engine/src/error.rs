@@ -26,6 +26,9 @@ pub enum ErrorKind {
     DatabaseExists,
     TableExists,
     LabelUsed,
+    /// Another statement got there first. Trying again may succeed.
+    Conflict,
+    UnknownSession,
     /// Too many rows did not fit the table.
     DataQuality,
     /// A source file or its store could not be read.
@@ -51,9 +54,11 @@ impl ErrorKind {
             Self::UnknownVariable => (1193, "HY000"),
             Self::DatabaseExists => (1007, "HY000"),
             Self::TableExists => (1050, "42S01"),
+            Self::UnknownSession => (1094, "HY000"),
             Self::Interrupted => (1317, "70100"),
             Self::Invalid
             | Self::LabelUsed
+            | Self::Conflict
             | Self::DataQuality
             | Self::Source
             | Self::Storage
@@ -144,6 +149,24 @@ impl From<DataFusionError> for Error {
 /// Later lines hold backtraces and advice meant for DataFusion's developers.
 fn first_line(error: &DataFusionError) -> String {
     error.message().lines().next().unwrap_or_default().to_owned()
+}
+
+impl From<wharf_catalog::Error> for Error {
+    fn from(error: wharf_catalog::Error) -> Self {
+        use wharf_catalog::Error::*;
+        let kind = match error {
+            UnknownDatabase(_) => ErrorKind::UnknownDatabase,
+            DatabaseExists(_) => ErrorKind::DatabaseExists,
+            UnknownTable(_) => ErrorKind::UnknownTable,
+            TableExists(_) => ErrorKind::TableExists,
+            LabelUsed(_) => ErrorKind::LabelUsed,
+            Conflict(_) => ErrorKind::Invalid,
+            LoadedFilesChanged(_) => ErrorKind::Conflict,
+            Closed => ErrorKind::Interrupted,
+            Locked(_) | NewerFormat { .. } | Sqlite(_) | Io(_) => ErrorKind::Storage,
+        };
+        Self::new(kind, error)
+    }
 }
 
 impl From<ArrowError> for Error {

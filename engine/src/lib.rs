@@ -1,0 +1,48 @@
+//! Wharf's engine: statements to plans to batches. It knows nothing of packets or requests.
+//!
+//! ```
+//! use wharf_engine::{Engine, Options, Outcome};
+//!
+//! # #[tokio::main]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # let directory = tempfile::tempdir()?;
+//! let engine = Engine::open(Options::new(directory.path())).await?;
+//! let mut session = engine.session(1, "root", "localhost");
+//! for statement in session.parse("select 1 + 1")? {
+//!     if let Outcome::Rows(mut rows) = session.execute(statement).await? {
+//!         assert_eq!(rows.columns()[0].label, "1 + 1");
+//!         assert_eq!(rows.next_batch().await?.map(|batch| batch.num_rows()), Some(1));
+//!     }
+//! }
+//! engine.shutdown().await;
+//! # Ok(())
+//! # }
+//! ```
+
+mod command;
+mod ddl;
+mod engine;
+mod error;
+mod formats;
+mod functions;
+mod json_path;
+mod load;
+mod login;
+mod maintenance;
+mod operator;
+mod properties;
+mod remote;
+mod semantics;
+mod session;
+mod settings;
+mod sql;
+mod system;
+mod table;
+mod values;
+mod zone;
+
+pub use engine::{Engine, Options};
+pub use error::{Error, ErrorKind};
+pub use session::{ColumnOrigin, Done, MYSQL_VERSION, Outcome, ResultColumn, Rows, Session};
+pub use sql::Statement;
+pub use values::TextFormatter;

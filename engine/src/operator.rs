@@ -88,7 +88,8 @@ impl<O: Operator> ExecutionPlan for OperatorExec<O> {
     }
 
     fn execute(&self, lane: usize, task: Arc<TaskContext>) -> Result<SendableRecordBatchStream, DataFusionError> {
-        let batches = self.operator.clone().execute(lane, Call { inputs: self.inputs.clone(), schema: self.schema(), task })?;
+        let batches =
+            self.operator.clone().execute(lane, Call { inputs: self.inputs.clone(), schema: self.schema(), task })?;
         Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches.err_into())))
     }
 }

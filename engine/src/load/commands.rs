@@ -76,7 +76,12 @@ async fn load(request: Arc<LoadRequest>, job: Arc<LiveJob>, core: Arc<Core>) -> 
     }
 }
 
-async fn attempt(request: &LoadRequest, remote: &Remote, context: Arc<LoadContext>, stage: &mut FailureKind) -> Result<()> {
+async fn attempt(
+    request: &LoadRequest,
+    remote: &Remote,
+    context: Arc<LoadContext>,
+    stage: &mut FailureKind,
+) -> Result<()> {
     let (core, job) = (&context.core, &context.job);
     let listing = Listing::new(request, remote, core).await?;
     {
@@ -185,7 +190,8 @@ fn satisfies(job: &Job, condition: &JobCondition) -> bool {
         JobCondition::Label(label) => job.label == *label,
         JobCondition::State(state) => job.state.name() == state,
         JobCondition::LabelLike(pattern) => {
-            like(&StringArray::new_scalar(&job.label), &StringArray::new_scalar(pattern)).is_ok_and(|found| found.value(0))
+            like(&StringArray::new_scalar(&job.label), &StringArray::new_scalar(pattern))
+                .is_ok_and(|found| found.value(0))
         }
     }
 }

@@ -10,8 +10,8 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch, new_empty_array, new_null_array};
 use arrow::buffer::BooleanBuffer;
-use arrow::compute::kernels::numeric::neg;
 use arrow::compute::filter_record_batch;
+use arrow::compute::kernels::numeric::neg;
 use arrow::datatypes::{DataType, Fields, Schema, SchemaRef, UInt32Type, UInt64Type};
 use chrono::DateTime;
 use wharf_catalog::{Action, Column, ColumnType};
@@ -61,10 +61,15 @@ impl Converter {
             let recipe = match (source, &column.generated) {
                 (_, Some(generated)) => {
                     let zone: Zone = generated.time_zone.parse()?;
-                    Recipe::FromColumns(ExprCompiler::new(zone.clone(), now).value(&generated.expression, &schema)?, zone)
+                    Recipe::FromColumns(
+                        ExprCompiler::new(zone.clone(), now).value(&generated.expression, &schema)?,
+                        zone,
+                    )
                 }
                 (ColumnSource::Field(position), _) => Recipe::Field(*position),
-                (ColumnSource::Expression(text) | ColumnSource::Default(text), _) => Recipe::FromFields(compiler.value(text, &fields)?),
+                (ColumnSource::Expression(text) | ColumnSource::Default(text), _) => {
+                    Recipe::FromFields(compiler.value(text, &fields)?)
+                }
                 (ColumnSource::Generated, None) => return Err(Error::internal("the column is not generated")),
             };
             let data_type = match &recipe {
@@ -75,15 +80,19 @@ impl Converter {
             Ok(recipe)
         };
         let sources = mapping.target.schema.columns.iter().zip(&mapping.columns);
-        let recipes = sources.map(|pair| recipe(pair).map_err(|error| error.context(format!("Column {}", pair.0.name))));
+        let recipes =
+            sources.map(|pair| recipe(pair).map_err(|error| error.context(format!("Column {}", pair.0.name))));
         let preceding_filter = mapping.preceding_filter.as_ref().map(|text| compiler.condition(text, &fields));
         let filters = mapping.filters.iter().map(|text| compiler.condition(text, &schema));
         let partitioning = &mapping.target.schema.partitioning;
-        let is_routed = mapping.partitions.is_some() || !(partitioning.is_automatic() || partitioning.columns().is_empty());
+        let is_routed =
+            mapping.partitions.is_some() || !(partitioning.is_automatic() || partitioning.columns().is_empty());
         Ok(Self {
             recipes: recipes.collect::<Result<_>>()?,
             preceding_filter: preceding_filter.transpose().map_err(|error| error.context("PRECEDING FILTER"))?,
-            filters: filters.collect::<Result<_>>().map_err(|error| error.context("WHERE reads the table's columns"))?,
+            filters: filters
+                .collect::<Result<_>>()
+                .map_err(|error| error.context("WHERE reads the table's columns"))?,
             router: is_routed.then(|| Router::new(&mapping.target)),
             rows_seen: 0,
             schema,
@@ -154,7 +163,9 @@ impl Converter {
 
     fn check_partitions(&mut self, values: &[ArrayRef], filled: &[Filled], verdicts: &mut Verdicts) -> Result<()> {
         let schema = &self.mapping.target.schema;
-        let (Some(router), Some(&position)) = (&mut self.router, schema.positions(schema.partitioning.columns()).first()) else {
+        let (Some(router), Some(&position)) =
+            (&mut self.router, schema.positions(schema.partitioning.columns()).first())
+        else {
             return Ok(());
         };
         let (found, column, filled) = (router.find(values)?, &schema.columns[position], &filled[position]);
@@ -193,28 +204,46 @@ impl Verdicts<'_> {
             let nulls = values.logical_nulls().filter(|nulls| nulls.null_count() > 0).map(|nulls| !nulls.inner());
             self.reject(nulls.as_ref(), column, filled, |_| reason.clone());
         }
-        self.reject(out_of_bounds(values, &column.column_type).as_ref(), column, filled, |value| too_large(value, column));
+        self.reject(out_of_bounds(values, &column.column_type).as_ref(), column, filled, |value| {
+            too_large(value, column)
+        });
     }
 
     fn note_changes(&self, column: &Column, filled: &Filled) {
         let Converted { nulled, truncated, .. } = &filled.converted;
         if let Some(rows) = nulled {
-            self.record(Action::Nulled, rows, column, filled, |value| format!("{}; loaded as NULL", misfit(value, column)));
+            self.record(Action::Nulled, rows, column, filled, |value| {
+                format!("{}; loaded as NULL", misfit(value, column))
+            });
         }
         if let Some(rows) = truncated {
-            let reason = |value: &str| format!("Value '{}' was cut to fit {}", clip(value, QUOTED_BYTES), column.column_type);
+            let reason =
+                |value: &str| format!("Value '{}' was cut to fit {}", clip(value, QUOTED_BYTES), column.column_type);
             self.record(Action::Truncated, rows, column, filled, reason);
         }
     }
 
-    fn reject(&mut self, rows: Option<&BooleanBuffer>, column: &Column, filled: &Filled, reason: impl Fn(&str) -> String) {
+    fn reject(
+        &mut self,
+        rows: Option<&BooleanBuffer>,
+        column: &Column,
+        filled: &Filled,
+        reason: impl Fn(&str) -> String,
+    ) {
         let Some(rows) = rows else { return };
         self.rejected += self.record(Action::Rejected, rows, column, filled, reason);
         self.alive = &self.alive & &!rows;
     }
 
     /// Records those of the rows that are still alive, and returns their number.
-    fn record(&self, action: Action, rows: &BooleanBuffer, column: &Column, filled: &Filled, reason: impl Fn(&str) -> String) -> usize {
+    fn record(
+        &self,
+        action: Action,
+        rows: &BooleanBuffer,
+        column: &Column,
+        filled: &Filled,
+        reason: impl Fn(&str) -> String,
+    ) -> usize {
         let rows = rows & &self.alive;
         let count = rows.count_set_bits();
         let describe = |row| {
@@ -244,16 +273,24 @@ impl Verdicts<'_> {
 
 pub(super) fn row_schema(mapping: &Mapping) -> SchemaRef {
     let table = logical_schema(&mapping.target.schema);
-    Arc::new(Schema::new(table.fields().iter().map(|field| field.as_ref().clone().with_nullable(true)).collect::<Fields>()))
+    Arc::new(Schema::new(
+        table.fields().iter().map(|field| field.as_ref().clone().with_nullable(true)).collect::<Fields>(),
+    ))
 }
 
 pub(super) fn row_text(columns: &[ArrayRef], row: usize) -> String {
-    let values: Vec<_> = columns.iter().map(|values| text_at(values, row).unwrap_or_else(|| "NULL".to_owned())).collect();
+    let values: Vec<_> =
+        columns.iter().map(|values| text_at(values, row).unwrap_or_else(|| "NULL".to_owned())).collect();
     format!("[{}]", values.join(", "))
 }
 
 fn misfit(value: &str, column: &Column) -> String {
-    format!("Value '{}' does not convert to {} for column '{}'", clip(value, QUOTED_BYTES), column.column_type, column.name)
+    format!(
+        "Value '{}' does not convert to {} for column '{}'",
+        clip(value, QUOTED_BYTES),
+        column.column_type,
+        column.name
+    )
 }
 
 fn too_large(value: &str, column: &Column) -> String {

@@ -73,7 +73,8 @@ impl DryRun {
         let verdict = reads.rules.judge(&job.receipt).err().map(|error| failure(&error, FailureKind::LoadRunFail));
         let state = if verdict.is_some() { JobState::Cancelled } else { JobState::Finished };
         let detail = verdict.map(|failure| format!("type:{}; msg:{}", failure.kind.name(), failure.message));
-        let mut findings = vec![Finding { kind: "RESULT", value: Some(state.name().to_owned()), detail, ..Default::default() }];
+        let mut findings =
+            vec![Finding { kind: "RESULT", value: Some(state.name().to_owned()), detail, ..Default::default() }];
         findings.extend(self.label_in_use(core)?);
         findings.extend(counts(&job.receipt));
         findings.extend(details);
@@ -93,7 +94,11 @@ impl DryRun {
         let LoadRequest { database, label, .. } = self.0.as_ref();
         let jobs = core.jobs.list(core, JobFilter::Label(core.catalog.database_id(database)?, label))?;
         let detail = Some(wharf_catalog::Error::LabelUsed(label.clone()).to_string());
-        Ok(jobs.iter().any(|job| job.state != JobState::Cancelled).then(|| Finding { kind: "WARNING", detail, ..Default::default() }))
+        Ok(jobs.iter().any(|job| job.state != JobState::Cancelled).then(|| Finding {
+            kind: "WARNING",
+            detail,
+            ..Default::default()
+        }))
     }
 }
 
@@ -178,8 +183,11 @@ impl Command for DryRun {
 
     async fn run(&self, core: &Arc<Core>) -> Result<Option<RecordBatch>> {
         let (remote, seconds) = (self.0.remote(core), self.0.options.timeout_seconds);
-        let timed_out = |_| Error::new(ErrorKind::Interrupted, format!("The dry run did not finish within {seconds} seconds"));
-        let findings = tokio::time::timeout(Duration::from_secs(seconds), self.findings(&remote, core)).await.map_err(timed_out)?;
+        let timed_out =
+            |_| Error::new(ErrorKind::Interrupted, format!("The dry run did not finish within {seconds} seconds"));
+        let findings = tokio::time::timeout(Duration::from_secs(seconds), self.findings(&remote, core))
+            .await
+            .map_err(timed_out)?;
         listing::batch(COLUMNS, &findings.map_err(|error| remote.scrub(error))?).map(Some)
     }
 }

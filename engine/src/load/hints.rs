@@ -32,19 +32,28 @@ pub(super) fn check_quality(receipt: &Receipt, max_filter_ratio: f64, summary: &
 
 fn hint(rows: RowCounts, field_counts: Option<FieldCounts>, rejected: &[Sample]) -> Option<String> {
     let last_line = rejected.iter().map(|sample| sample.line).max()?;
-    let only_heads_fail = rejected.len() as u64 == rows.filtered && rejected[0].line == 1 && last_line <= MAX_HEADER_LINES;
-    let is_unbroken = (1..=last_line).filter(|&line| rejected.iter().all(|sample| sample.line != line)).count() <= usize::from(last_line > 2);
+    let only_heads_fail =
+        rejected.len() as u64 == rows.filtered && rejected[0].line == 1 && last_line <= MAX_HEADER_LINES;
+    let is_unbroken = (1..=last_line).filter(|&line| rejected.iter().all(|sample| sample.line != line)).count()
+        <= usize::from(last_line > 2);
     if only_heads_fail && is_unbroken && rows.filtered < rows.scanned() {
-        let lines = if last_line == 1 { "line 1 fails".to_owned() } else { format!("the first {last_line} lines fail") };
+        let lines =
+            if last_line == 1 { "line 1 fails".to_owned() } else { format!("the first {last_line} lines fail") };
         return Some(format!("only {lines}, so the file may have a header; skip it with (skip_header = {last_line})"));
     }
     let FieldCounts { rows: miscounted, expected, least_found, most_found } = field_counts?;
     let (every_row_fails, example) = (miscounted == rows.scanned(), &rejected[rejected.len() - 1].raw_row);
     if every_row_fails && most_found == 1 {
         let guess = SEPARATORS.iter().find(|(separator, _)| example.matches(*separator).count() + 1 == expected);
-        let advice = guess.map_or_else(|| "check COLUMNS TERMINATED BY".to_owned(), |(_, sql)| format!("try COLUMNS TERMINATED BY \"{sql}\""));
+        let advice = guess.map_or_else(
+            || "check COLUMNS TERMINATED BY".to_owned(),
+            |(_, sql)| format!("try COLUMNS TERMINATED BY \"{sql}\""),
+        );
         Some(format!("every row has one field, so the column separator may be wrong; {advice}"))
-    } else if every_row_fails && (least_found, most_found) == (expected + 1, expected + 1) && example.ends_with(SEPARATORS.map(|(c, _)| c)) {
+    } else if every_row_fails
+        && (least_found, most_found) == (expected + 1, expected + 1)
+        && example.ends_with(SEPARATORS.map(|(c, _)| c))
+    {
         Some("every row ends with a separator; allow it with (allow_trailing_separator = true)".to_owned())
     } else if least_found > expected && rejected.iter().all(|sample| sample.raw_row.contains('"')) {
         Some("the bad rows hold quotes, which mean nothing without (enclose = '\"')".to_owned())

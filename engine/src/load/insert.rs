@@ -62,7 +62,10 @@ impl InsertPlan {
         label.as_deref().map_or(Ok(()), check_label)?;
         let options = options(scope)?;
         let source_of = |column: &Column| {
-            given.iter().position(|given| given.id == column.id).map_or_else(|| omitted(column), |at| Ok(ColumnSource::Field(at)))
+            given
+                .iter()
+                .position(|given| given.id == column.id)
+                .map_or_else(|| omitted(column), |at| Ok(ColumnSource::Field(at)))
         };
         let target = Arc::new(WriteTarget::new(table));
         let mapping = Arc::new(Mapping {
@@ -112,11 +115,15 @@ impl InsertPlan {
         if let Some(failure) = record.failure {
             return Err(first_error.try_recv().unwrap_or_else(|_| Error::new(ErrorKind::Interrupted, failure.message)));
         }
-        let changed = record.column_counts.iter().filter(|count| count.action != Action::Rejected).map(|count| count.count);
+        let changed =
+            record.column_counts.iter().filter(|count| count.action != Action::Rejected).map(|count| count.count);
         let warnings = (record.rows.filtered + changed.sum::<u64>()).try_into().unwrap_or(u16::MAX);
         let (label, transaction) = (record.label, record.transaction.unwrap_or_default());
         let info = format!("{{'label':'{label}', 'status':'VISIBLE', 'txnId':'{transaction}'}}");
-        Ok((Done { affected_rows: record.rows.loaded, info, warnings }, job.receipt.samples().iter().map(describe_sample).collect()))
+        Ok((
+            Done { affected_rows: record.rows.loaded, info, warnings },
+            job.receipt.samples().iter().map(describe_sample).collect(),
+        ))
     }
 }
 
@@ -130,7 +137,8 @@ impl Drop for StopWhenDropped<'_> {
 
 fn options(scope: &Scope) -> Result<JobOptions> {
     let strict = scope.variables.is_on("enable_insert_strict");
-    let (max_filter_ratio, timeout_seconds) = (if strict { 0.0 } else { 1.0 }, scope.variables.number("insert_timeout"));
+    let (max_filter_ratio, timeout_seconds) =
+        (if strict { 0.0 } else { 1.0 }, scope.variables.number("insert_timeout"));
     Ok(JobOptions { strict, max_filter_ratio, timeout_seconds, ..JobOptions::new(scope.zone()?) })
 }
 
@@ -143,7 +151,11 @@ fn given_columns<'a>(table: &'a Table, names: Option<&[String]>) -> Result<Vec<&
         let unknown = || Error::new(ErrorKind::UnknownColumn, format!("Unknown column '{name}' in '{}'", table.name));
         let column = table.schema.column(name).ok_or_else(unknown)?;
         refuse_generated(column)?;
-        if seen.insert(column.id) { Ok(column) } else { Err(Error::invalid(format!("Column '{name}' specified twice"))) }
+        if seen.insert(column.id) {
+            Ok(column)
+        } else {
+            Err(Error::invalid(format!("Column '{name}' specified twice")))
+        }
     };
     names.iter().map(find).collect()
 }

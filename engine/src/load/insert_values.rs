@@ -29,7 +29,8 @@ pub(super) async fn plan(values: SetExpr, columns: &[&Column], scope: &Scope, st
             return Err(count_mismatch(columns.len(), written.len(), row + 1));
         }
         for (position, mut expr) in written.into_iter().enumerate() {
-            if matches!(&expr, Expr::Identifier(word) if word.quote_style.is_none() && word.value.eq_ignore_ascii_case("DEFAULT")) {
+            if matches!(&expr, Expr::Identifier(word) if word.quote_style.is_none() && word.value.eq_ignore_ascii_case("DEFAULT"))
+            {
                 expr = Cursor::read(&default_expression(columns[position])?, Cursor::expr)?;
             }
             let text = constant_text(&expr);
@@ -45,7 +46,9 @@ pub(super) async fn plan(values: SetExpr, columns: &[&Column], scope: &Scope, st
             cells[position][row] = text_for(value, columns[position], scope)?;
         }
     }
-    let column = |(column, cells): (&&Column, Vec<_>)| (column.name.clone(), Arc::new(BinaryViewArray::from_iter(cells)) as ArrayRef);
+    let column = |(column, cells): (&&Column, Vec<_>)| {
+        (column.name.clone(), Arc::new(BinaryViewArray::from_iter(cells)) as ArrayRef)
+    };
     let batch = RecordBatch::try_from_iter(columns.iter().zip(cells).map(column))?;
     let schema = batch.schema();
     Ok(MemorySourceConfig::try_new_exec(&[vec![batch]], schema, None)?)
@@ -76,7 +79,8 @@ fn constant_text(expr: &Expr) -> Option<Option<String>> {
 /// The text of the converted value if it converts unchanged. Any other keeps its own, so that the
 /// receipt shows what the statement gave.
 fn text_for(value: ArrayRef, column: &Column, scope: &Scope) -> Result<Option<Vec<u8>>> {
-    let converted = convert(&value, &column.column_type, &scope.zone()?).map_err(|error| error.context(format!("Column {}", column.name)))?;
+    let converted = convert(&value, &column.column_type, &scope.zone()?)
+        .map_err(|error| error.context(format!("Column {}", column.name)))?;
     let value = if converted.nulled.is_none() && converted.truncated.is_none() { converted.values } else { value };
     let mut text = Vec::new();
     Ok(TextFormatter::new(&value)?.write(0, &mut text).then_some(text))

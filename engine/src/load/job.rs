@@ -96,11 +96,18 @@ impl LiveJob {
     }
 
     /// Runs a plan that ends in a commit, in a new transaction.
-    pub async fn write(&self, plan: Plan, tables: Vec<TableId>, context: Arc<LoadContext>, task: TaskContext) -> Result<()> {
+    pub async fn write(
+        &self,
+        plan: Plan,
+        tables: Vec<TableId>,
+        context: Arc<LoadContext>,
+        task: TaskContext,
+    ) -> Result<()> {
         let core = &context.core;
         let transaction = core.blocking(|| core.catalog.begin(tables))?;
         self.record.lock().transaction = Some(transaction.id);
-        let files = context.transaction.get_or_init(|| Arc::new(TransactionFiles::new(core.storage.clone(), transaction)));
+        let files =
+            context.transaction.get_or_init(|| Arc::new(TransactionFiles::new(core.storage.clone(), transaction)));
         *self.open_transaction.lock() = Some(files.clone());
         execute(&plan, 0, context.task(task))?.try_for_each(async |_| Ok(())).await
     }

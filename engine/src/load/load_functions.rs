@@ -25,7 +25,10 @@ pub(super) fn expand(expression: &str, column: &Column) -> Result<String> {
             format!("if({field} <=> ({old}), {}, {field})", default_expression(column)?)
         }
         ("replace_value", [_]) => {
-            return Err(Error::invalid(format!("replace_value needs a new value: column {} has no default value", column.name)));
+            return Err(Error::invalid(format!(
+                "replace_value needs a new value: column {} has no default value",
+                column.name
+            )));
         }
         ("strftime", _) => return Err(misused("strftime(\"%Y-%m-%d %H:%M:%S\", field)")),
         ("time_format", _) => return Err(misused("time_format(\"%Y-%m-%d\", \"%d/%m/%Y\", field)")),
@@ -44,9 +47,13 @@ fn fitting(constant: &str, column: &Column) -> Result<String> {
     let outcome = match constant.eq_ignore_ascii_case("NULL") {
         true if column.nullable => Ok(()),
         true => Err(Error::invalid("NULL does not fit a NOT NULL column")),
-        false => Cursor::read(constant, Cursor::value).and_then(|text| parse_value(&text, &column.column_type).map(drop)),
+        false => {
+            Cursor::read(constant, Cursor::value).and_then(|text| parse_value(&text, &column.column_type).map(drop))
+        }
     };
-    outcome.map(|()| constant.to_owned()).map_err(|error| error.context(format!("Invalid value for column {}", column.name)))
+    outcome
+        .map(|()| constant.to_owned())
+        .map_err(|error| error.context(format!("Invalid value for column {}", column.name)))
 }
 
 fn misused(example: &str) -> Error {

@@ -62,7 +62,11 @@ impl fmt::Display for Mapping {
         }
         let derived = self.columns.iter().enumerate().filter(|(_, source)| !matches!(source, ColumnSource::Field(_)));
         let derived = derived.map(|(at, _)| format!("{} = {}", self.target.schema.columns[at].name, self.describe(at)));
-        let lists = [("set", &derived.collect()), ("where", &self.filters), ("partitions", &self.partitions.clone().unwrap_or_default())];
+        let lists = [
+            ("set", &derived.collect()),
+            ("where", &self.filters),
+            ("partitions", &self.partitions.clone().unwrap_or_default()),
+        ];
         for (name, list) in lists.iter().filter(|(_, list)| !list.is_empty()) {
             write!(f, ", {name}=[{}]", list.join(", "))?;
         }
@@ -72,7 +76,11 @@ impl fmt::Display for Mapping {
 
 /// The source of a column that a statement does not mention.
 pub(super) fn omitted(column: &Column) -> Result<ColumnSource> {
-    if column.generated.is_some() { Ok(ColumnSource::Generated) } else { default_expression(column).map(ColumnSource::Default) }
+    if column.generated.is_some() {
+        Ok(ColumnSource::Generated)
+    } else {
+        default_expression(column).map(ColumnSource::Default)
+    }
 }
 
 pub(super) fn default_expression(column: &Column) -> Result<String> {

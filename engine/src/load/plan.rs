@@ -48,17 +48,21 @@ impl<'a> Listing<'a> {
         let mut tables = Vec::new();
         for load in &request.tables {
             let skipped = request.options.skip_loaded_files.then(Vec::new);
-            let mut table = TableFiles { load, files: Vec::new(), changes: SourceChanges { skipped, ..Default::default() } };
+            let mut table =
+                TableFiles { load, files: Vec::new(), changes: SourceChanges { skipped, ..Default::default() } };
             for source in &load.sources {
                 let mut files = list(source, remote).await?;
                 if let Some(skipped) = &mut table.changes.skipped {
                     let identities: Vec<_> = files.iter().map(identity).collect();
                     let had = core.blocking(|| core.catalog.has_loaded(load.target.table, &identities))?;
-                    skipped.extend(identities.into_iter().zip(&had).filter(|(_, had)| **had).map(|(identity, _)| identity));
+                    skipped.extend(
+                        identities.into_iter().zip(&had).filter(|(_, had)| **had).map(|(identity, _)| identity),
+                    );
                     let (mut had, mut seen) = (had.into_iter(), HashSet::new());
                     files.retain(|file| had.next() == Some(false) && seen.insert(file.url.clone()));
                 }
-                let record = if source.mapping.negative { &mut table.changes.negated } else { &mut table.changes.loaded };
+                let record =
+                    if source.mapping.negative { &mut table.changes.negated } else { &mut table.changes.loaded };
                 record.extend(files.iter().map(identity));
                 table.files.push(files);
             }
@@ -69,7 +73,11 @@ impl<'a> Listing<'a> {
 
     /// A listing of nothing, which is enough to show the shape of the plan.
     pub fn empty(request: &'a LoadRequest) -> Self {
-        let table = |load: &'a TableLoad| TableFiles { load, files: vec![Vec::new(); load.sources.len()], changes: Default::default() };
+        let table = |load: &'a TableLoad| TableFiles {
+            load,
+            files: vec![Vec::new(); load.sources.len()],
+            changes: Default::default(),
+        };
         Self { request, tables: request.tables.iter().map(table).collect() }
     }
 
@@ -100,7 +108,8 @@ impl<'a> Listing<'a> {
                     }
                     let (path_values, last) = (source.path_values(&file.url)?, runs.len() - 1);
                     for (lane, range) in division.assign(file.size, &splits) {
-                        let split = Split { id: next_split, file: file.clone(), range, path_values: path_values.clone() };
+                        let split =
+                            Split { id: next_split, file: file.clone(), range, path_values: path_values.clone() };
                         runs[last].0.lanes[lane].push(split);
                         next_split += 1;
                     }
@@ -115,22 +124,30 @@ impl<'a> Listing<'a> {
         let options = &self.request.options;
         let has_nothing_new = options.skip_loaded_files && self.files().next().is_none();
         let requires_rows = core.settings.get().empty_load_as_error && !has_nothing_new;
-        let rules = CommitRules { kind: JobKind::Broker, max_filter_ratio: options.max_filter_ratio, requires_rows, reads_csv };
+        let rules =
+            CommitRules { kind: JobKind::Broker, max_filter_ratio: options.max_filter_ratio, requires_rows, reads_csv };
         Ok(Reads { tables, lanes, rules })
     }
 
     /// The whole plan.
     pub fn writes(self, reads: Reads, core: &Core) -> Plan {
-        let write = |(rows, table): (Plan, &TableFiles)| TableWrite::plan(rows, table.load.target.clone(), &self.request.options, core);
+        let write = |(rows, table): (Plan, &TableFiles)| {
+            TableWrite::plan(rows, table.load.target.clone(), &self.request.options, core)
+        };
         let writes = chain(reads.tables.into_iter().zip(&self.tables).map(write).collect());
-        commit(writes, self.tables.into_iter().map(|table| (table.load.target.clone(), table.changes)).collect(), reads.rules)
+        commit(
+            writes,
+            self.tables.into_iter().map(|table| (table.load.target.clone(), table.changes)).collect(),
+            reads.rules,
+        )
     }
 
     fn lane_count(&self, core: &Core) -> usize {
         let settings = core.settings.get();
         let memory = self.request.options.memory_bytes.unwrap_or(u64::MAX).min(core.memory_limit_bytes);
         let by_size = self.files().map(|file| weight(file.size)).sum::<u64>() / settings.min_bytes_per_broker_scanner;
-        let limits = [by_size, memory / LANE_MEMORY_BYTES, settings.max_broker_concurrency, settings.load_parallel_instance_num];
+        let limits =
+            [by_size, memory / LANE_MEMORY_BYTES, settings.max_broker_concurrency, settings.load_parallel_instance_num];
         limits.into_iter().min().unwrap_or(1).max(1) as usize
     }
 }
@@ -140,7 +157,8 @@ async fn list(source: &Source, remote: &Remote) -> Result<Vec<RemoteFile>> {
     let mut files: Vec<_> = stream::iter(listings).buffered(FILES_INSPECTED_AT_ONCE).try_concat().await?;
     if files.is_empty() {
         let (table, paths) = (&source.mapping.target.name, source.paths.join(", "));
-        let message = format!("No source file in this table({table}). No source files found in the specified paths: [{paths}]");
+        let message =
+            format!("No source file in this table({table}). No source files found in the specified paths: [{paths}]");
         return Err(Error::unreadable(message));
     }
     files.retain(|file| file.size > 0);
@@ -153,7 +171,11 @@ fn identity(file: &RemoteFile) -> SourceIdentity {
     SourceIdentity { url: file.url.clone(), fingerprint: format!("{}:{version}", file.size) }
 }
 
-async fn inspect<'f>(source: &Source, file: &'f RemoteFile, remote: &Remote) -> Result<(&'f RemoteFile, Reading, Fields, Splits)> {
+async fn inspect<'f>(
+    source: &Source,
+    file: &'f RemoteFile,
+    remote: &Remote,
+) -> Result<(&'f RemoteFile, Reading, Fields, Splits)> {
     let (format, (store, meta)) = (source.rule.for_file(&file.url)?, remote.store(file).await?);
     let layout = formats::inspect(&SourceFile { store, meta, url: file.url.clone() }, &format).await?;
     let (reading, fields) = source.reading(&file.url, format, layout.fields.as_ref())?;

@@ -31,7 +31,8 @@ impl JobQueue {
         let limit = core.settings.get().desired_max_waiting_jobs;
         let waiting = self.live.lock().values().filter(|job| !job.admitted.is_cancelled()).count() as u64;
         if record.kind == JobKind::Broker && waiting >= limit {
-            let message = format!("There are already {waiting} load jobs waiting (desired_max_waiting_jobs); retry later");
+            let message =
+                format!("There are already {waiting} load jobs waiting (desired_max_waiting_jobs); retry later");
             return Err(Error::new(ErrorKind::Exhausted, message));
         }
         let record = core.catalog.submit_job(record)?;
@@ -69,7 +70,8 @@ impl JobQueue {
         // In this order, a job that ends in between is seen as ended and never as pending again.
         let live = self.live.lock().clone();
         let stored = core.blocking(|| core.catalog.jobs(filter))?;
-        let freshest = |job: Job| live.get(&job.id).filter(|_| job.ended_at_ms.is_none()).map_or(job, |live| live.snapshot());
+        let freshest =
+            |job: Job| live.get(&job.id).filter(|_| job.ended_at_ms.is_none()).map_or(job, |live| live.snapshot());
         Ok(stored.into_iter().map(freshest).collect())
     }
 

@@ -98,7 +98,13 @@ impl Receipt {
     }
 
     /// Counts `count` rows, which `rows` yields in order. Only those kept as examples are described.
-    pub fn record<T>(&self, subject: Subject, count: usize, rows: impl Iterator<Item = (Place, T)>, describe: impl Fn(T) -> Detail) {
+    pub fn record<T>(
+        &self,
+        subject: Subject,
+        count: usize,
+        rows: impl Iterator<Item = (Place, T)>,
+        describe: impl Fn(T) -> Detail,
+    ) {
         if count == 0 {
             return;
         }
@@ -137,7 +143,12 @@ impl Receipt {
         let field_counts = &mut self.state.lock().field_counts;
         for row in rows {
             if let Fault::FieldCount { expected, found } = row.fault {
-                let counts = field_counts.get_or_insert(FieldCounts { rows: 0, expected, least_found: found, most_found: found });
+                let counts = field_counts.get_or_insert(FieldCounts {
+                    rows: 0,
+                    expected,
+                    least_found: found,
+                    most_found: found,
+                });
                 counts.rows += 1;
                 (counts.least_found, counts.most_found) = (counts.least_found.min(found), counts.most_found.max(found));
             }
@@ -194,7 +205,11 @@ impl State {
 }
 
 pub(super) fn clip(text: &str, max_bytes: usize) -> Cow<'_, str> {
-    if text.len() <= max_bytes { text.into() } else { format!("{}...", &text[..text.floor_char_boundary(max_bytes)]).into() }
+    if text.len() <= max_bytes {
+        text.into()
+    } else {
+        format!("{}...", &text[..text.floor_char_boundary(max_bytes)]).into()
+    }
 }
 
 /// One line of an error log.

@@ -64,9 +64,12 @@ impl LoadRequest {
                 None => by_table.push((core.catalog.table(&database, &description.table)?, vec![description])),
             }
         }
-        let tables = by_table.into_iter().map(|(table, descriptions)| table_load(&table, descriptions, &options, &format_options));
+        let tables = by_table
+            .into_iter()
+            .map(|(table, descriptions)| table_load(&table, descriptions, &options, &format_options));
         let tables = tables.collect::<Result<Vec<_>>>()?;
-        let request = Self { database, label: label.name, user: scope.user.clone(), comment, options, credentials, tables };
+        let request =
+            Self { database, label: label.name, user: scope.user.clone(), comment, options, credentials, tables };
         request.check_paths(core)?;
         Ok(request)
     }
@@ -77,7 +80,9 @@ impl LoadRequest {
     }
 
     pub(super) fn job(&self) -> Job {
-        let tasks = |table: &TableLoad| table.sources.iter().map(|source| &source.mapping.partitions).collect::<BTreeSet<_>>().len();
+        let tasks = |table: &TableLoad| {
+            table.sources.iter().map(|source| &source.mapping.partitions).collect::<BTreeSet<_>>().len()
+        };
         Job {
             database: self.database.clone(),
             label: self.label.clone(),
@@ -98,7 +103,12 @@ impl fmt::Display for LoadRequest {
     }
 }
 
-fn table_load(table: &Table, descriptions: Vec<Description>, options: &JobOptions, format_options: &Properties) -> Result<TableLoad> {
+fn table_load(
+    table: &Table,
+    descriptions: Vec<Description>,
+    options: &JobOptions,
+    format_options: &Properties,
+) -> Result<TableLoad> {
     let (target, now) = (Arc::new(WriteTarget::new(table)), Utc::now());
     // As in the originals, every WHERE for a table applies to all of its files.
     let filters: Vec<_> = descriptions.iter().filter_map(|description| description.filter.clone()).collect();
@@ -129,5 +139,7 @@ pub(super) fn check_label(label: &str) -> Result<()> {
     if (1..=MAX_LABEL_CHARACTERS).contains(&label.len()) && label.chars().all(is_allowed) {
         return Ok(());
     }
-    Err(Error::invalid(format!("Label format error. regex: ^[-_A-Za-z0-9:]{{1,{MAX_LABEL_CHARACTERS}}}$, label: {label}")))
+    Err(Error::invalid(format!(
+        "Label format error. regex: ^[-_A-Za-z0-9:]{{1,{MAX_LABEL_CHARACTERS}}}$, label: {label}"
+    )))
 }

@@ -49,7 +49,8 @@ impl Source {
         options: &JobOptions,
         now: DateTime<Utc>,
     ) -> Result<Self> {
-        let Description { paths, negative, partitions, format, fields, path_fields, preceding_filter, .. } = description;
+        let Description { paths, negative, partitions, format, fields, path_fields, preceding_filter, .. } =
+            description;
         let mut format_options = description.options;
         let rule = FormatRule::new(format, &mut format_options)?;
         format_options.finish()?;
@@ -73,22 +74,30 @@ impl Source {
         }
         if let Some(name) = read.iter().find(|name| !known.contains(*name)) {
             let advice = "SET and PRECEDING FILTER read the source's fields";
-            let message = format!("unknown reference column '{name}': {advice}, which are {}", [&listed[..], &path_fields].concat().join(", "));
+            let message = format!(
+                "unknown reference column '{name}': {advice}, which are {}",
+                [&listed[..], &path_fields].concat().join(", ")
+            );
             return Err(Error::new(ErrorKind::UnknownColumn, message));
         }
         let is_needed = |field: &str| {
-            read.contains(&field.to_lowercase()) || schema.position(field).is_some_and(|column| assigned[column].is_none())
+            read.contains(&field.to_lowercase())
+                || schema.position(field).is_some_and(|column| assigned[column].is_none())
         };
         let needed: Vec<_> = (0..listed.len()).filter(|&position| is_needed(&listed[position])).collect();
         let fields: Vec<_> = needed.iter().map(|&position| &listed[position]).chain(&path_fields).cloned().collect();
         let source_of = |(column, expression): (&Column, Option<String>)| {
             let field = fields.iter().position(|field| field.to_lowercase() == column.name.to_lowercase());
-            expression.map(ColumnSource::Expression).or(field.map(ColumnSource::Field)).map_or_else(|| omitted(column), Ok)
+            expression
+                .map(ColumnSource::Expression)
+                .or(field.map(ColumnSource::Field))
+                .map_or_else(|| omitted(column), Ok)
         };
         let columns = schema.columns.iter().zip(assigned).map(source_of).collect::<Result<_>>()?;
 
         let (strict, zone, now) = (options.strict, options.zone.clone(), now.timestamp_micros());
-        let mapping = Mapping { target, fields, columns, preceding_filter, filters, partitions, negative, strict, zone, now };
+        let mapping =
+            Mapping { target, fields, columns, preceding_filter, filters, partitions, negative, strict, zone, now };
         let source = Self { paths, rule, mapping, listed, is_list_written, needed, path_fields };
         source.check_expressions()?;
         Ok(source)
@@ -109,7 +118,8 @@ impl Source {
     /// The mapping's fields before any file is seen: text, or the types of their columns.
     pub fn assumed_fields(&self, is_typed: bool) -> Fields {
         let field = |name: &String| {
-            let column = self.mapping.target.schema.column(name).filter(|_| is_typed && !self.path_fields.contains(name));
+            let column =
+                self.mapping.target.schema.column(name).filter(|_| is_typed && !self.path_fields.contains(name));
             input_field(name, column.map_or(DataType::Utf8View, |column| arrow_type(&column.column_type)))
         };
         self.mapping.fields.iter().map(field).collect()
@@ -156,7 +166,8 @@ fn input_field(name: &str, data_type: DataType) -> Field {
 
 /// By exact name first, and then in any letter case.
 fn find(held: &Fields, name: &str, url: &str) -> Result<usize> {
-    let matching = |test: &dyn Fn(&str) -> bool| (0..held.len()).filter(|&at| test(held[at].name())).collect::<Vec<_>>();
+    let matching =
+        |test: &dyn Fn(&str) -> bool| (0..held.len()).filter(|&at| test(held[at].name())).collect::<Vec<_>>();
     let mut found = matching(&|other| other == name);
     if found.is_empty() {
         found = matching(&|other| other.to_lowercase() == name.to_lowercase());
@@ -185,7 +196,8 @@ fn assignments(written: &[(String, String)], schema: &Schema) -> Result<Vec<Opti
     distinct_names(written.iter().map(|(name, _)| name))?;
     let mut assigned = vec![None; schema.columns.len()];
     for (name, expression) in written {
-        let unknown = || Error::new(ErrorKind::UnknownColumn, format!("Mapping column is not in table. column: {name}"));
+        let unknown =
+            || Error::new(ErrorKind::UnknownColumn, format!("Mapping column is not in table. column: {name}"));
         let position = schema.position(name).ok_or_else(unknown)?;
         refuse_generated(&schema.columns[position])?;
         assigned[position] = Some(load_functions::expand(expression, &schema.columns[position])?);
@@ -197,7 +209,9 @@ fn check_negative(schema: &Schema, options: &JobOptions) -> Result<()> {
     if schema.model != KeyModel::Aggregate {
         return Err(Error::invalid("NEGATIVE needs an AGGREGATE KEY table whose value columns are all SUM"));
     }
-    if let Some(column) = schema.columns.iter().find(|column| column.aggregate.is_some_and(|kind| kind != Aggregate::Sum)) {
+    if let Some(column) =
+        schema.columns.iter().find(|column| column.aggregate.is_some_and(|kind| kind != Aggregate::Sum))
+    {
         return Err(Error::invalid(format!("NEGATIVE needs every value column to be SUM, and {} is not", column.name)));
     }
     if options.skip_loaded_files {

@@ -29,7 +29,9 @@ impl Lanes {
         self.weight_so_far += weight(file_bytes);
         let mut cuts = match splits {
             Splits::Whole => Vec::new(),
-            Splits::Anywhere => (1..self.count as u64).filter_map(|lane| (lane * self.weight_each).checked_sub(base)).collect(),
+            Splits::Anywhere => {
+                (1..self.count as u64).filter_map(|lane| (lane * self.weight_each).checked_sub(base)).collect()
+            }
             Splits::At(offsets) => offsets.iter().skip(1).copied().collect(),
         };
         cuts.retain(|cut| (1..file_bytes).contains(cut));
@@ -62,11 +64,14 @@ mod tests {
             let (mut lanes, mut last_lane) = (Lanes::new(count, sizes.iter().copied().map(weight).sum()), 0);
             for size in sizes {
                 let offsets: Vec<_> = (3..size).step_by(100_000).collect();
-                let splits = [Splits::Whole, Splits::Anywhere, Splits::At(offsets.clone())][random.random_range(0..3)].clone();
+                let splits =
+                    [Splits::Whole, Splits::Anywhere, Splits::At(offsets.clone())][random.random_range(0..3)].clone();
                 let mut end = 0;
                 for (lane, range) in lanes.assign(size, &splits) {
                     assert!((last_lane..count).contains(&lane) && range.start == end && range.end > end);
-                    assert!(end == 0 || splits == Splits::Anywhere || (splits != Splits::Whole && offsets.contains(&end)));
+                    assert!(
+                        end == 0 || splits == Splits::Anywhere || (splits != Splits::Whole && offsets.contains(&end))
+                    );
                     (last_lane, end) = (lane, range.end);
                 }
                 assert_eq!(end, size);

@@ -8,22 +8,41 @@ use crate::properties::Properties;
 
 pub(crate) enum Parsed {
     Query(Box<Query>),
-    Explain { analyze: bool, statement: Box<Parsed> },
+    Explain {
+        analyze: bool,
+        statement: Box<Parsed>,
+    },
     Insert(Insert),
     Load(Load),
     /// `choice` selects from the database's jobs as SHOW LOAD lists them.
-    CancelLoad { database: Option<String>, choice: Vec<JobCondition> },
-    AlterLoad { label: Name, properties: Properties },
-    CleanLabel { database: Option<String>, label: Option<String> },
+    CancelLoad {
+        database: Option<String>,
+        choice: Vec<JobCondition>,
+    },
+    AlterLoad {
+        label: Name,
+        properties: Properties,
+    },
+    CleanLabel {
+        database: Option<String>,
+        label: Option<String>,
+    },
     Ddl(Ddl),
     /// `view` is a query over the table [`LISTING`].
-    Show { subject: Show, view: Box<Query> },
+    Show {
+        subject: Show,
+        view: Box<Query>,
+    },
     Use(String),
     Set(Vec<Assignment>),
     SetConfig(Properties),
-    KillQuery { session: u32 },
+    KillQuery {
+        session: u32,
+    },
     /// BEGIN, COMMIT or ROLLBACK. Every statement commits by itself.
-    TransactionControl { is_rollback: bool },
+    TransactionControl {
+        is_rollback: bool,
+    },
 }
 
 /// The name by which a SHOW statement's own clauses refer to its rows.
@@ -134,7 +153,16 @@ pub(crate) struct ColumnDefinition {
 
 impl ColumnDefinition {
     pub fn new(name: String, column_type: ColumnType) -> Self {
-        Self { name, column_type, is_key: false, aggregate: None, nullable: true, default: None, generated: None, comment: None }
+        Self {
+            name,
+            column_type,
+            is_key: false,
+            aggregate: None,
+            nullable: true,
+            default: None,
+            generated: None,
+            comment: None,
+        }
     }
 }
 
@@ -158,9 +186,18 @@ pub(crate) enum PartitionScheme {
 }
 
 pub(crate) enum PartitionDefinition {
-    Named { name: String, if_not_exists: bool, values: PartitionValues },
+    Named {
+        name: String,
+        if_not_exists: bool,
+        values: PartitionValues,
+    },
     /// Without a unit, the column is an integer.
-    Series { start: String, end: String, step: u32, unit: Option<TimeUnit> },
+    Series {
+        start: String,
+        end: String,
+        step: u32,
+        unit: Option<TimeUnit>,
+    },
 }
 
 pub(crate) enum PartitionValues {

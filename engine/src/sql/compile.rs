@@ -49,9 +49,8 @@ impl ExprCompiler {
         rewriter.rewrite(&mut expr)?;
         let row = DFSchema::try_from(row.clone())?;
         let expr = Planner::new(&self.state, rewriter).sql().sql_to_expr(expr, &row, &mut PlannerContext::new())?;
-        let needs_other_rows = |expr: &Expr| {
-            Ok(matches!(expr, Expr::AggregateFunction(_) | Expr::WindowFunction(_) | Expr::Unnest(_)))
-        };
+        let needs_other_rows =
+            |expr: &Expr| Ok(matches!(expr, Expr::AggregateFunction(_) | Expr::WindowFunction(_) | Expr::Unnest(_)));
         if expr.exists(needs_other_rows)? {
             return Err(sees_one_row("An aggregate or a window function"));
         }
@@ -72,7 +71,8 @@ impl ExprCompiler {
     }
 
     fn narrowed(&self, expr: Expr, row: &Schema) -> Result<Compiled> {
-        let mut inputs = expr.column_refs().iter().map(|column| row.index_of(&column.name)).collect::<Result<Vec<_>, _>>()?;
+        let mut inputs =
+            expr.column_refs().iter().map(|column| row.index_of(&column.name)).collect::<Result<Vec<_>, _>>()?;
         inputs.sort_unstable();
         // Rows are checked for NULLs only after their expressions have run.
         let field = |&input: &usize| Field::new(row.field(input).name(), row.field(input).data_type().clone(), true);

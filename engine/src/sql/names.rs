@@ -68,9 +68,17 @@ pub(super) fn table_alias(factor: &mut TableFactor) -> Option<&mut TableAlias> {
 pub(super) fn fold_join_columns(select: &mut Select) {
     use JoinOperator::*;
     for join in select.from.iter_mut().flat_map(|from| &mut from.joins) {
-        if let Join(constraint) | Inner(constraint) | Left(constraint) | LeftOuter(constraint) | Right(constraint)
-        | RightOuter(constraint) | FullOuter(constraint) | LeftSemi(constraint) | RightSemi(constraint)
-        | LeftAnti(constraint) | RightAnti(constraint) = &mut join.join_operator
+        if let Join(constraint)
+        | Inner(constraint)
+        | Left(constraint)
+        | LeftOuter(constraint)
+        | Right(constraint)
+        | RightOuter(constraint)
+        | FullOuter(constraint)
+        | LeftSemi(constraint)
+        | RightSemi(constraint)
+        | LeftAnti(constraint)
+        | RightAnti(constraint) = &mut join.join_operator
             && let JoinConstraint::Using(columns) = constraint
         {
             for column in columns {

@@ -20,7 +20,9 @@ pub(crate) fn declared_column(plan: &LogicalPlan, position: usize) -> Option<(St
             through(aggregate.group_expr.get(position)?, &aggregate.input)
         }
         LogicalPlan::Join(join) => match position.checked_sub(join.left.schema().fields().len()) {
-            _ if matches!(join.join_type, JoinType::RightSemi | JoinType::RightAnti) => declared_column(&join.right, position),
+            _ if matches!(join.join_type, JoinType::RightSemi | JoinType::RightAnti) => {
+                declared_column(&join.right, position)
+            }
             Some(position) => declared_column(&join.right, position),
             None => declared_column(&join.left, position),
         },

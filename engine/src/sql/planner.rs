@@ -106,11 +106,14 @@ impl ContextProvider for Planner<'_> {
 
     fn get_table_function_source(&self, name: &str, arguments: Vec<Expr>) -> Result<Arc<dyn TableSource>> {
         let function = self.state.table_functions().get(&name.to_lowercase());
-        let function = function.ok_or_else(|| Error::unsupported(format!("The table function {name} is not supported")))?;
+        let function =
+            function.ok_or_else(|| Error::unsupported(format!("The table function {name} is not supported")))?;
         let simplifier = simplifier(self.state, Arc::new(DFSchema::empty()));
         let constant = |argument| simplifier.simplify(simplifier.coerce(argument, &DFSchema::empty())?);
         let arguments = arguments.into_iter().map(constant).collect::<Result<Vec<_>>>()?;
-        Ok(provider_as_source(function.create_table_provider_with_args(TableFunctionArgs::new(&arguments, self.state))?))
+        Ok(provider_as_source(
+            function.create_table_provider_with_args(TableFunctionArgs::new(&arguments, self.state))?,
+        ))
     }
 
     fn create_cte_work_table(&self, name: &str, schema: SchemaRef) -> Result<Arc<dyn TableSource>> {

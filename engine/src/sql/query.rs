@@ -18,7 +18,11 @@ pub(crate) struct PlannedQuery {
     pub labels: Vec<String>,
 }
 
-pub(crate) fn plan_query(mut query: Box<Query>, state: &SessionState, environment: &dyn Environment) -> Result<PlannedQuery> {
+pub(crate) fn plan_query(
+    mut query: Box<Query>,
+    state: &SessionState,
+    environment: &dyn Environment,
+) -> Result<PlannedQuery> {
     let written = written_labels(&query);
     let mut rewriter = Rewriter::new(environment, Qualifiers::of(&query));
     rewriter.rewrite(&mut query)?;

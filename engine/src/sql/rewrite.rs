@@ -92,10 +92,13 @@ impl<'a> Rewriter<'a> {
                 _ => {}
             },
             Expr::Prefixed { prefix, value } if prefix.value.to_lowercase().starts_with("_utf8") => *expr = take(value),
-            Expr::Cast { expr: value, data_type, .. } | Expr::Convert { expr: value, data_type: Some(data_type), .. } => {
+            Expr::Cast { expr: value, data_type, .. }
+            | Expr::Convert { expr: value, data_type: Some(data_type), .. } => {
                 *expr = self.cast(take(value), &data_type.to_string())?;
             }
-            Expr::TypedString(typed) => *expr = self.cast(Expr::Value(typed.value.clone()), &typed.data_type.to_string())?,
+            Expr::TypedString(typed) => {
+                *expr = self.cast(Expr::Value(typed.value.clone()), &typed.data_type.to_string())?
+            }
             Expr::RLike { negated, expr: text, pattern, .. } => {
                 let matches = call("regexp_like", vec![take(text), take(pattern)]);
                 *expr = if *negated { not(matches) } else { matches };
@@ -104,7 +107,8 @@ impl<'a> Rewriter<'a> {
                 (**left, *op, **right) = (not(take(left)), BinaryOperator::NotEq, not(take(right)));
             }
             Expr::Function(function) => {
-                let name = function.name.0.last().and_then(ObjectNamePart::as_ident).map(|name| name.value.to_lowercase());
+                let name =
+                    function.name.0.last().and_then(ObjectNamePart::as_ident).map(|name| name.value.to_lowercase());
                 let name = name.unwrap_or_default();
                 refusal(&name).map_or(Ok(()), Err)?;
                 let has_arguments = matches!(&function.args, FunctionArguments::List(list) if !list.args.is_empty());

@@ -78,7 +78,9 @@ pub(super) fn render<'a>(tokens: impl Iterator<Item = &'a Token>) -> String {
         match token {
             Token::Whitespace(_) if text.is_empty() || text.ends_with(' ') => {}
             Token::Whitespace(_) => text.push(' '),
-            Token::SingleQuotedString(value) | Token::DoubleQuotedString(value) | Token::NationalStringLiteral(value) => {
+            Token::SingleQuotedString(value)
+            | Token::DoubleQuotedString(value)
+            | Token::NationalStringLiteral(value) => {
                 text += &quote_text(value);
             }
             Token::Word(word) if word.quote_style.is_some() => text += &quote_name(&word.value),

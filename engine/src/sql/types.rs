@@ -119,7 +119,11 @@ impl TypeParser<'_, '_> {
 fn scalar_type(name: &str, sizes: &[u64]) -> Result<ColumnType> {
     let within = |what: &str, size: u64, range: RangeInclusive<u32>| {
         u32::try_from(size).ok().filter(|size| range.contains(size)).ok_or_else(|| {
-            Error::invalid(format!("The {what} of {name} must be from {} to {}, not {size}", range.start(), range.end()))
+            Error::invalid(format!(
+                "The {what} of {name} must be from {} to {}, not {size}",
+                range.start(),
+                range.end()
+            ))
         })
     };
     let length = |default: u32, most: u32| sizes.first().map_or(Ok(default), |&size| within("length", size, 1..=most));

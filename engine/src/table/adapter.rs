@@ -68,7 +68,8 @@ struct FileColumns {
 impl PhysicalExprAdapter for FileColumns {
     fn rewrite(&self, expr: Arc<dyn PhysicalExpr>) -> Result<Arc<dyn PhysicalExpr>> {
         expr.transform_up(|node| {
-            let Some(column) = node.downcast_ref::<ColumnExpr>().and_then(|column| self.columns.0.get(column.name())) else {
+            let Some(column) = node.downcast_ref::<ColumnExpr>().and_then(|column| self.columns.0.get(column.name()))
+            else {
                 return Ok(Transformed::no(node));
             };
             Ok(Transformed::yes(match (self.file_schema.index_of(&column.name_in_files), &column.fill) {

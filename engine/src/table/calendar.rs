@@ -76,7 +76,12 @@ pub(crate) fn partition(
 }
 
 /// The automatic partition that holds a value of a DATE or DATETIME column.
-pub(crate) fn period_holding(value: &Scalar, unit: TimeUnit, step: u32, column_type: &ColumnType) -> Option<PartitionSpec> {
+pub(crate) fn period_holding(
+    value: &Scalar,
+    unit: TimeUnit,
+    step: u32,
+    column_type: &ColumnType,
+) -> Option<PartitionSpec> {
     let start = floor(to_time(value, column_type)?, unit, step)?;
     Some(partition("p", (start, advance(start, unit, step.into())?), unit, column_type))
 }

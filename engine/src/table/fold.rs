@@ -60,7 +60,9 @@ fn sums(values: &ArrayRef, groups: &[Range<usize>]) -> Option<ArrayRef> {
         DataType::Int32 => add::<Int32Type, _>(values, groups, i128::from, narrow),
         DataType::Int64 => add::<Int64Type, _>(values, groups, i128::from, narrow),
         DataType::Decimal128(..) => add::<Decimal128Type, _>(values, groups, i256::from_i128, i256::to_i128),
-        DataType::Decimal256(..) => add::<Decimal256Type, _>(values, groups, |value| value, |sum| sum.to_i128().map(|_| sum)),
+        DataType::Decimal256(..) => {
+            add::<Decimal256Type, _>(values, groups, |value| value, |sum| sum.to_i128().map(|_| sum))
+        }
         DataType::Float32 => add::<Float32Type, _>(values, groups, f64::from, |sum| Some(sum as f32)),
         DataType::Float64 => add::<Float64Type, _>(values, groups, |value| value, Some),
         _ => None,

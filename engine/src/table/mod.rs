@@ -38,7 +38,8 @@ use crate::values::arrow_type;
 
 /// The table as plans see it. Names are in lower case, which is how they come to ignore case.
 pub(crate) fn logical_schema(schema: &Schema) -> SchemaRef {
-    let field = |column: &Column| Field::new(column.name.to_lowercase(), arrow_type(&column.column_type), column.nullable);
+    let field =
+        |column: &Column| Field::new(column.name.to_lowercase(), arrow_type(&column.column_type), column.nullable);
     Arc::new(ArrowSchema::new(schema.columns.iter().map(field).collect::<Vec<_>>()))
 }
 

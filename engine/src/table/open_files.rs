@@ -47,7 +47,12 @@ struct OpenFile {
 
 impl OpenFiles {
     /// Ranks follow the order of the source: by `lane`, and then as files are started.
-    pub fn new(target: Arc<WriteTarget>, transaction: Arc<TransactionFiles>, encoder: Arc<FileEncoder>, lane: usize) -> Self {
+    pub fn new(
+        target: Arc<WriteTarget>,
+        transaction: Arc<TransactionFiles>,
+        encoder: Arc<FileEncoder>,
+        lane: usize,
+    ) -> Self {
         let next_rank = (lane as i64) << 32;
         Self { target, transaction, encoder, next_rank, open: BTreeMap::new(), open_row_groups: 0, closed: Vec::new() }
     }
@@ -55,7 +60,11 @@ impl OpenFiles {
     pub fn append(&mut self, row_group: EncodedRowGroup, placement: Placement) -> Result<()> {
         let Placement { partition, first_key, last_key, ends_file } = placement;
         let breaks_order = |file: &OpenFile| first_key < file.last_key;
-        if self.open.get(&partition).is_some_and(|file| breaks_order(file) && file.writer.bytes_written() >= SMALL_FILE_BYTES) {
+        if self
+            .open
+            .get(&partition)
+            .is_some_and(|file| breaks_order(file) && file.writer.bytes_written() >= SMALL_FILE_BYTES)
+        {
             self.close(partition)?;
         }
         let mut file = match self.open.remove(&partition) {
@@ -112,7 +121,8 @@ impl OpenFiles {
         let rows = footer.row_groups().iter().map(|row_group| row_group.num_rows() as u64).sum();
         let columns = statistics::of_footer(&footer, &self.target.schema)?;
         let block_bytes = BLOCK_BYTES as u64;
-        self.closed.push((partition, FileContents { path, rank, sorted, rows, bytes, block_bytes, checksums, columns }));
+        self.closed
+            .push((partition, FileContents { path, rank, sorted, rows, bytes, block_bytes, checksums, columns }));
         Ok(())
     }
 }

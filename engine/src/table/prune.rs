@@ -68,11 +68,10 @@ impl PruningStatistics for Files<'_> {
             return None;
         }
         let wanted: HashSet<_> = (0..values.len()).map(scalar::reader(&values).ok()?).collect();
-        let lists_none = |bounds: &Bounds| {
-            matches!(bounds, Bounds::List(keys) if keys.iter().all(|key| !wanted.contains(&key[position])))
-        };
+        let lists_none = |bounds: &Bounds| matches!(bounds, Bounds::List(keys) if keys.iter().all(|key| !wanted.contains(&key[position])));
         let partitions = self.0.partitions.iter();
-        let excluded: HashMap<_, _> = partitions.map(|partition| (partition.id, lists_none(&partition.spec.bounds))).collect();
+        let excluded: HashMap<_, _> =
+            partitions.map(|partition| (partition.id, lists_none(&partition.spec.bounds))).collect();
         Some(self.0.files.iter().map(|file| excluded.get(&file.partition)?.then_some(false)).collect())
     }
 }

@@ -40,7 +40,8 @@ impl ParquetFileReaderFactory for VerifyingReaders {
         _footer_size_hint: Option<usize>,
         _metrics: &ExecutionPlanMetricsSet,
     ) -> datafusion::error::Result<Box<dyn AsyncFileReader + Send>> {
-        let record = file.extension::<PinnedFile>().ok_or_else(|| Error::internal("a scan lost the record of a file"))?;
+        let record =
+            file.extension::<PinnedFile>().ok_or_else(|| Error::internal("a scan lost the record of a file"))?;
         Ok(Box::new(VerifyingReader { shared: self.clone(), record: record.0.clone(), meta: file.object_meta.clone() }))
     }
 }
@@ -115,7 +116,10 @@ impl AsyncFileReader for VerifyingReader {
     }
 
     /// A path is never reused and a file never changes, so a cached footer is never stale.
-    fn get_metadata<'a>(&'a mut self, _: Option<&'a ArrowReaderOptions>) -> BoxFuture<'a, Result<Arc<ParquetMetaData>>> {
+    fn get_metadata<'a>(
+        &'a mut self,
+        _: Option<&'a ArrowReaderOptions>,
+    ) -> BoxFuture<'a, Result<Arc<ParquetMetaData>>> {
         async move {
             if let Some(entry) = self.shared.footers.get(&self.meta.location)
                 && let Some(cached) = entry.file_metadata.as_any().downcast_ref::<CachedParquetMetaData>()

@@ -28,7 +28,11 @@ impl Router {
         let (schema, partitioning) = (&target.schema, target.schema.partitioning.clone());
         let mut router = Self {
             positions: schema.positions(partitioning.columns()),
-            types: schema.columns_with(partitioning.columns()).iter().map(|column| column.column_type.clone()).collect(),
+            types: schema
+                .columns_with(partitioning.columns())
+                .iter()
+                .map(|column| column.column_type.clone())
+                .collect(),
             partitioning,
             partitions: Vec::new(),
             existing: target.partitions.len(),
@@ -87,7 +91,8 @@ impl Router {
     /// Rows often come in runs, so the `previous` row's partition is tried first.
     fn look_up(&self, key: &[Scalar], previous: Option<u32>) -> Option<u32> {
         let holds = |index: &u32| self.partition(*index).bounds.holds(key);
-        let by_range = || self.by_lower_bound.range::<[Scalar], _>((Bound::Unbounded, Bound::Included(key))).next_back();
+        let by_range =
+            || self.by_lower_bound.range::<[Scalar], _>((Bound::Unbounded, Bound::Included(key))).next_back();
         let listed = self.by_value.get(key).copied();
         listed.or_else(|| previous.filter(holds)).or_else(|| by_range().map(|(_, index)| *index).filter(holds))
     }

@@ -68,9 +68,9 @@ pub(super) fn to_array<'a>(scalars: impl Iterator<Item = &'a Scalar>, column_typ
     let numbers = scalars.map(|scalar| if let Scalar::Int(number) = scalar { Some(*number) } else { None });
     Ok(match arrow_type(column_type) {
         decimal @ DataType::Decimal128(..) => Arc::new(numbers.collect::<Decimal128Array>().with_data_type(decimal)),
-        decimal @ DataType::Decimal256(..) => {
-            Arc::new(numbers.map(|number| number.map(i256::from_i128)).collect::<Decimal256Array>().with_data_type(decimal))
-        }
+        decimal @ DataType::Decimal256(..) => Arc::new(
+            numbers.map(|number| number.map(i256::from_i128)).collect::<Decimal256Array>().with_data_type(decimal),
+        ),
         other => cast(&numbers.map(|number| i64::try_from(number?).ok()).collect::<Int64Array>(), &other)?,
     })
 }

@@ -60,7 +60,9 @@ impl TableScan {
 
     fn table_schema(&self) -> TableSchema {
         let arrival = self.is_raw.then(|| Arc::new(Field::new(ARRIVAL, DataType::Int64, false)));
-        TableSchema::builder(logical_schema(&self.table.schema)).with_table_partition_cols(Vec::from_iter(arrival)).build()
+        TableSchema::builder(logical_schema(&self.table.schema))
+            .with_table_partition_cols(Vec::from_iter(arrival))
+            .build()
     }
 
     fn files(&self, state: &dyn Session, filters: &[Expr]) -> Result<Vec<Arc<DataFile>>> {
@@ -71,14 +73,18 @@ impl TableScan {
             }
             None => vec![true; self.table.files.len()],
         };
-        let is_chosen = |file: &DataFile| self.partitions.as_ref().is_none_or(|chosen| chosen.contains(&file.partition));
+        let is_chosen =
+            |file: &DataFile| self.partitions.as_ref().is_none_or(|chosen| chosen.contains(&file.partition));
         let files = self.table.files.iter().zip(may_match).filter(|(file, may_match)| *may_match && is_chosen(file));
         let files: Vec<_> = files.map(|(file, _)| file.clone()).collect();
         if let Some(notes) = state.config().get_extension::<ScanNotes>() {
             let Table { database, name, partitions, files: all_files, .. } = self.table.as_ref();
             let partitions_read = files.iter().map(|file| file.partition).collect::<HashSet<_>>().len();
             let (partitions, read, all) = (partitions.len(), files.len(), all_files.len());
-            notes.0.lock().push(format!("{database}.{name}: partitions={partitions_read}/{partitions}, files={read}/{all}"));
+            notes
+                .0
+                .lock()
+                .push(format!("{database}.{name}: partitions={partitions_read}/{partitions}, files={read}/{all}"));
         }
         Ok(files)
     }
@@ -126,8 +132,11 @@ impl TableProvider for TableScan {
                 .with_extension(PinnedFile(file.clone()))
         };
         let footers = state.runtime_env().cache_manager.get_file_metadata_cache();
-        let source = ParquetSource::new(self.table_schema())
-            .with_parquet_file_reader_factory(Arc::new(VerifyingReaders { store: self.storage.store.clone(), footers }));
+        let source =
+            ParquetSource::new(self.table_schema()).with_parquet_file_reader_factory(Arc::new(VerifyingReaders {
+                store: self.storage.store.clone(),
+                footers,
+            }));
         // The reader factory brings its own store, so the URL only has to be a known one.
         let config = FileScanConfigBuilder::new(ObjectStoreUrl::local_filesystem(), Arc::new(source))
             .with_file_group(FileGroup::new(files.iter().zip(0..).map(describe).collect()))

@@ -109,7 +109,9 @@ mod tests {
     #[test]
     fn checksums_cover_each_block_however_the_bytes_arrive() {
         let directory = tempfile::tempdir().unwrap();
-        for (length, piece, keeps_file) in [(3 * BLOCK_BYTES, 5000, true), (2_500_001, 1 << 21, true), (300_000, 999, false)] {
+        for (length, piece, keeps_file) in
+            [(3 * BLOCK_BYTES, 5000, true), (2_500_001, 1 << 21, true), (300_000, 999, false)]
+        {
             let bytes: Vec<u8> = (0..length).map(|index| (index % 251) as u8).collect();
             let path = directory.path().join(length.to_string());
             let mut sink = FileSink::new(path.clone(), Some(File::create(&path).unwrap()).filter(|_| keeps_file));

@@ -22,16 +22,23 @@ pub(super) fn of_footer(footer: &ParquetMetaData, schema: &Schema) -> Result<Vec
         if column.column_type.is_nested() {
             return Ok(statistics);
         }
-        let converter = StatisticsConverter::try_new(&stored_name(column.id), &stored, footer.file_metadata().schema_descr())?
-            .with_missing_null_counts_as_zero(false);
+        let converter =
+            StatisticsConverter::try_new(&stored_name(column.id), &stored, footer.file_metadata().schema_descr())?
+                .with_missing_null_counts_as_zero(false);
         let nulls = converter.row_group_null_counts(row_groups)?;
         statistics.nulls = nulls.iter().sum();
         if scalar::is_ordered(&column.column_type) {
-            let with_values = || row_groups.iter().zip(&nulls).filter(|(group, nulls)| *nulls != Some(group.num_rows() as u64));
+            let with_values =
+                || row_groups.iter().zip(&nulls).filter(|(group, nulls)| *nulls != Some(group.num_rows() as u64));
             let with_values = || with_values().map(|(group, _)| group);
-            let least = exact(converter.row_group_mins(with_values())?, converter.row_group_is_min_value_exact(with_values())?)?;
-            let greatest =
-                exact(converter.row_group_maxes(with_values())?, converter.row_group_is_max_value_exact(with_values())?)?;
+            let least = exact(
+                converter.row_group_mins(with_values())?,
+                converter.row_group_is_min_value_exact(with_values())?,
+            )?;
+            let greatest = exact(
+                converter.row_group_maxes(with_values())?,
+                converter.row_group_is_max_value_exact(with_values())?,
+            )?;
             statistics.range = least.into_iter().min().zip(greatest.into_iter().max());
         }
         Ok(statistics)
@@ -58,10 +65,14 @@ pub(super) fn of_files(files: &[Arc<DataFile>], schema: &Schema) -> Result<Stati
         if let Some(nulls) = files.iter().map(|file| recorded(file, column)?.nulls).sum::<Option<u64>>() {
             statistics.null_count = Precision::Exact(nulls as usize);
         }
-        let has_values = |file: &&Arc<DataFile>| recorded(file, column).is_none_or(|known| known.nulls != Some(file.contents.rows));
-        let ranges: Option<Vec<_>> = files.iter().filter(has_values).map(|file| recorded(file, column)?.range.as_ref()).collect();
+        let has_values =
+            |file: &&Arc<DataFile>| recorded(file, column).is_none_or(|known| known.nulls != Some(file.contents.rows));
+        let ranges: Option<Vec<_>> =
+            files.iter().filter(has_values).map(|file| recorded(file, column)?.range.as_ref()).collect();
         let ranges = ranges.unwrap_or_default();
-        if let Some((least, greatest)) = ranges.iter().map(|range| &range.0).min().zip(ranges.iter().map(|range| &range.1).max()) {
+        if let Some((least, greatest)) =
+            ranges.iter().map(|range| &range.0).min().zip(ranges.iter().map(|range| &range.1).max())
+        {
             let bounds = scalar::to_array([least, greatest].into_iter(), &column.column_type)?;
             statistics.min_value = Precision::Exact(ScalarValue::try_from_array(&bounds, 0)?);
             statistics.max_value = Precision::Exact(ScalarValue::try_from_array(&bounds, 1)?);

@@ -47,7 +47,12 @@ enum AnyOperator {
 struct LoadCodec;
 
 impl PhysicalExtensionCodec for LoadCodec {
-    fn try_encode(&self, plan: Plan, out: &mut Vec<u8>, _: &dyn PhysicalProtoConverterExtension) -> Result<(), DataFusionError> {
+    fn try_encode(
+        &self,
+        plan: Plan,
+        out: &mut Vec<u8>,
+        _: &dyn PhysicalProtoConverterExtension,
+    ) -> Result<(), DataFusionError> {
         let operator = (operator_of(&plan).map(AnyOperator::Scan))
             .or_else(|| operator_of(&plan).map(AnyOperator::Convert))
             .or_else(|| operator_of(&plan).map(AnyOperator::Chain))

@@ -48,8 +48,16 @@ pub(super) struct Commit {
     tables: Vec<(Arc<WriteTarget>, SourceChanges)>,
 }
 
-pub(in crate::load) fn commit(writes: Plan, tables: Vec<(Arc<WriteTarget>, SourceChanges)>, rules: CommitRules) -> Plan {
-    Commit { rules, tables }.into_plan(vec![Arc::new(CoalescePartitionsExec::new(writes))], Arc::new(Schema::empty()), 1)
+pub(in crate::load) fn commit(
+    writes: Plan,
+    tables: Vec<(Arc<WriteTarget>, SourceChanges)>,
+    rules: CommitRules,
+) -> Plan {
+    Commit { rules, tables }.into_plan(
+        vec![Arc::new(CoalescePartitionsExec::new(writes))],
+        Arc::new(Schema::empty()),
+        1,
+    )
 }
 
 impl Commit {

@@ -51,7 +51,8 @@ impl FileScan {
     async fn open(self: Arc<Self>, split: Split, schema: SchemaRef, context: Arc<LoadContext>) -> Result<Batches> {
         let remote = context.remote.as_ref().ok_or_else(|| Error::internal("a file scan has no storage client"))?;
         let (store, meta) = remote.store(&split.file).await?;
-        let (file, Reading { format, field_count, wanted }) = (SourceFile { store, meta, url: split.file.url.clone() }, self.reading.clone());
+        let (file, Reading { format, field_count, wanted }) =
+            (SourceFile { store, meta, url: split.file.url.clone() }, self.reading.clone());
         context.job.receipt.start_split(split.id, &split.file.url, split.range.start == 0);
         let batches = formats::read(ReadRequest { file, format, range: split.range.clone(), field_count, wanted });
         let mut lines = 0;
@@ -103,7 +104,9 @@ impl Operator for FileScan {
                 return future::ok(batches).boxed();
             }
             let first = SpawnedTask::spawn(batches.into_future());
-            first.map(|opened| Ok::<_, Error>(opened.map(|(first, rest)| stream::iter(first).chain(rest).boxed())?)).boxed()
+            first
+                .map(|opened| Ok::<_, Error>(opened.map(|(first, rest)| stream::iter(first).chain(rest).boxed())?))
+                .boxed()
         };
         let splits = stream::iter(self.lanes[lane].clone());
         let batches = splits.map(move |split| start(self.clone(), split)).buffered(FILES_AHEAD).try_flatten();

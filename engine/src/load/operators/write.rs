@@ -48,13 +48,19 @@ impl TableWrite {
             buffer_bytes: (memory / lanes as u64 / BUFFERS_PER_LANE).min(MAX_BUFFER_BYTES) as usize,
             encode_ahead: (core.cores / lanes).saturating_sub(1).min(MAX_ENCODE_AHEAD),
         };
-        let write = Self { target, limits, memory_bytes: options.memory_bytes, stops_at_bad_row: options.max_filter_ratio == 0.0 };
+        let write = Self {
+            target,
+            limits,
+            memory_bytes: options.memory_bytes,
+            stops_at_bad_row: options.max_filter_ratio == 0.0,
+        };
         write.into_plan(vec![input], Arc::new(Schema::new(vec![Field::new("file", DataType::Utf8, false)])), lanes)
     }
 
     async fn write(&self, lane: usize, call: Call) -> Result<RecordBatch> {
         let context = handle::<LoadContext>(&call.task)?;
-        let reservation = MemoryConsumer::new(format!("load into {}", self.target.name)).register(call.task.memory_pool());
+        let reservation =
+            MemoryConsumer::new(format!("load into {}", self.target.name)).register(call.task.memory_pool());
         let mut writer = TableWriter::new(self.target.clone(), context.transaction()?, lane, self.limits, reservation)?;
         let is_doomed = || self.stops_at_bad_row && context.job.receipt.rows().filtered > 0;
         let mut input = execute(&call.inputs[0], lane, call.task)?;

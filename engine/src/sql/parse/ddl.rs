@@ -69,7 +69,8 @@ fn alterations(cursor: &mut Cursor) -> Result<Vec<Alteration>> {
         }
         "DROP" if cursor.take_any(&["PARTITION", "PARTITIONS"]).is_some() => {
             let if_exists = cursor.take("IF EXISTS");
-            let names = if *cursor.peek(0) == Token::LParen { cursor.items(Cursor::name)? } else { vec![cursor.name()?] };
+            let names =
+                if *cursor.peek(0) == Token::LParen { cursor.items(Cursor::name)? } else { vec![cursor.name()?] };
             cursor.take("FORCE");
             Ok(names.into_iter().map(|name| Alteration::DropPartition { name, if_exists }).collect())
         }

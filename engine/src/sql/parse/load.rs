@@ -68,7 +68,8 @@ fn load(cursor: &mut Cursor, is_dry_run: bool) -> Result<Load> {
     refuse_any(cursor, "Spark Load's ", &["WITH RESOURCE"])?;
     let mut storage = Properties::default();
     if let Some(kind) = cursor.take_any(&["WITH BROKER", "WITH S3", "WITH HDFS", "WITH LOCAL"]) {
-        let sees_name = matches!(cursor.peek(0), Token::Word(_)) && !cursor.sees("PROPERTIES") && !cursor.sees("COMMENT");
+        let sees_name =
+            matches!(cursor.peek(0), Token::Word(_)) && !cursor.sees("PROPERTIES") && !cursor.sees("COMMENT");
         if kind == "WITH BROKER" && (sees_name || cursor.sees_string()) {
             // There is no broker process, so any name will do.
             cursor.value()?;

@@ -18,9 +18,38 @@ use crate::error::{Error, Result};
 pub(crate) const DEFAULT_CATALOG: &str = "default_catalog";
 
 const OTHER_STATEMENTS: &[&str] = &[
-    "ADMIN", "ALTER", "ANALYZE", "BACKUP", "CALL", "CANCEL", "COPY", "CREATE", "DEALLOCATE", "DELETE", "DROP", "EXECUTE",
-    "EXPORT", "GRANT", "KILL", "LOAD", "LOCK", "MERGE", "PAUSE", "PREPARE", "RECOVER", "REFRESH", "RENAME", "REPLACE",
-    "RESTORE", "RESUME", "REVOKE", "SHOW", "STOP", "SUBMIT", "UNLOCK", "UPDATE",
+    "ADMIN",
+    "ALTER",
+    "ANALYZE",
+    "BACKUP",
+    "CALL",
+    "CANCEL",
+    "COPY",
+    "CREATE",
+    "DEALLOCATE",
+    "DELETE",
+    "DROP",
+    "EXECUTE",
+    "EXPORT",
+    "GRANT",
+    "KILL",
+    "LOAD",
+    "LOCK",
+    "MERGE",
+    "PAUSE",
+    "PREPARE",
+    "RECOVER",
+    "REFRESH",
+    "RENAME",
+    "REPLACE",
+    "RESTORE",
+    "RESUME",
+    "REVOKE",
+    "SHOW",
+    "STOP",
+    "SUBMIT",
+    "UNLOCK",
+    "UPDATE",
 ];
 
 pub(crate) fn parse(statement: Statement) -> Result<Parsed> {
@@ -124,7 +153,8 @@ fn partition_names(cursor: &mut Cursor) -> Result<Option<Vec<String>>> {
     if cursor.take_any(&["PARTITION", "PARTITIONS"]).is_none() {
         return Ok(None);
     }
-    if *cursor.peek(0) == Token::LParen { cursor.items(Cursor::name) } else { cursor.name().map(|name| vec![name]) }.map(Some)
+    if *cursor.peek(0) == Token::LParen { cursor.items(Cursor::name) } else { cursor.name().map(|name| vec![name]) }
+        .map(Some)
 }
 
 fn refuse_temporary(cursor: &Cursor) -> Result<()> {
@@ -132,7 +162,10 @@ fn refuse_temporary(cursor: &Cursor) -> Result<()> {
 }
 
 fn refuse_any(cursor: &Cursor, context: &str, phrases: &[&str]) -> Result<()> {
-    phrases.iter().find(|phrase| cursor.sees(phrase)).map_or(Ok(()), |phrase| Err(refuse(&format!("{context}{phrase}"))))
+    phrases
+        .iter()
+        .find(|phrase| cursor.sees(phrase))
+        .map_or(Ok(()), |phrase| Err(refuse(&format!("{context}{phrase}"))))
 }
 
 fn refuse(what: &str) -> Error {

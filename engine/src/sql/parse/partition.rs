@@ -45,7 +45,11 @@ pub(super) fn clause(cursor: &mut Cursor) -> Result<Option<(PartitionScheme, Vec
 
 fn plain_column(cursor: &mut Cursor) -> Result<String> {
     let name = cursor.name()?;
-    if *cursor.peek(0) == Token::LParen { Err(refuse("Partitioning by an expression and further columns")) } else { Ok(name) }
+    if *cursor.peek(0) == Token::LParen {
+        Err(refuse("Partitioning by an expression and further columns"))
+    } else {
+        Ok(name)
+    }
 }
 
 fn time_function(cursor: &mut Cursor) -> Result<PartitionScheme> {
@@ -135,7 +139,8 @@ fn doris_series(cursor: &mut Cursor) -> Result<PartitionDefinition> {
 
 fn step(cursor: &mut Cursor) -> Result<(u32, Option<TimeUnit>)> {
     let step = cursor.number::<NonZeroU32>()?.get();
-    let has_unit = matches!(cursor.peek(0), Token::Word(_)) && !cursor.sees("DISTRIBUTED") && !cursor.sees("PROPERTIES");
+    let has_unit =
+        matches!(cursor.peek(0), Token::Word(_)) && !cursor.sees("DISTRIBUTED") && !cursor.sees("PROPERTIES");
     Ok((step, has_unit.then(|| unit_named(&cursor.name()?)).transpose()?))
 }
 

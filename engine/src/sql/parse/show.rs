@@ -128,7 +128,9 @@ fn apply_job_rules(condition: &mut Expr) -> ControlFlow<Error> {
 /// The label that every chosen job has, which lets the catalog look it up by index.
 fn required_label(condition: &mut Expr) -> Option<String> {
     match condition {
-        Expr::BinaryOp { left, op: BinaryOperator::And, right } => required_label(left).or_else(|| required_label(right)),
+        Expr::BinaryOp { left, op: BinaryOperator::And, right } => {
+            required_label(left).or_else(|| required_label(right))
+        }
         Expr::BinaryOp { left, op: BinaryOperator::Eq, right } if is_column(left, "label") => text_of(right).cloned(),
         _ => None,
     }

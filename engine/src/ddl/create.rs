@@ -1,0 +1,128 @@
+//! CREATE TABLE: with columns, LIKE another table, or AS a query.
+
+use std::sync::Arc;
+
+use datafusion::execution::SessionState;
+use sqlparser::ast::Query;
+use wharf_catalog::{PartitionSpec, Schema, Table};
+
+use super::{check_name, definition, keep_dynamic_partitions, partitions};
+use crate::engine::Core;
+use crate::error::{Error, ErrorKind, Result};
+use crate::load::InsertPlan;
+use crate::session::{Done, Scope};
+use crate::sql::ast::{ColumnDefinition, Name, TableBody, TableClauses};
+use crate::sql::declared_column;
+use crate::values::column_type;
+
+pub(super) async fn table(
+    name: Name,
+    if_not_exists: bool,
+    body: TableBody,
+    scope: &mut Scope,
+    state: &SessionState,
+) -> Result<Done> {
+    let (database, name) = (scope.database(name.database)?, name.name);
+    check_name("table", &name)?;
+    let mut creation = Creation { database, name, scope };
+    let outcome = match body {
+        _ if creation.scope.core.catalog.table(&creation.database, &creation.name).is_ok() => {
+            Err(wharf_catalog::Error::TableExists(creation.name).into())
+        }
+        TableBody::Columns(columns, clauses) => creation.with_columns(columns, *clauses).map(|_| Done::default()),
+        TableBody::Like(model) => creation.like(&model).map(|_| Done::default()),
+        TableBody::Query { column_names, clauses, query } => {
+            creation.filled_by(query, column_names, *clauses, state).await
+        }
+    };
+    outcome.or_else(|error| {
+        if if_not_exists && error.kind() == ErrorKind::TableExists { Ok(Done::default()) } else { Err(error) }
+    })
+}
+
+struct Creation<'a> {
+    database: String,
+    name: String,
+    scope: &'a mut Scope,
+}
+
+impl Creation<'_> {
+    fn with_columns(&mut self, columns: Vec<ColumnDefinition>, mut clauses: TableClauses) -> Result<Arc<Table>> {
+        let definitions = clauses.partitioning.as_mut().map(|(_, definitions)| std::mem::take(definitions));
+        let rollups = std::mem::take(&mut clauses.rollups);
+        let schema = definition::schema(columns, clauses, &self.scope.zone()?)?;
+        let partitions = partitions::initial(&self.name, &schema, definitions.unwrap_or_default())?;
+        let table = self.create(schema, partitions)?;
+        let warn = |name| format!("No rollup is built for ROLLUP {name}; queries give the same results without it");
+        self.scope.warnings.extend(rollups.into_iter().map(warn));
+        Ok(table)
+    }
+
+    fn like(&self, model: &Name) -> Result<Arc<Table>> {
+        let model = self.scope.table(model)?;
+        let mut schema = Schema::clone(&model.schema);
+        schema.columns.iter_mut().for_each(|column| column.fill = None);
+        let partitions = match schema.partitioning.is_automatic() || schema.partitioning.columns().is_empty() {
+            true => partitions::initial(&self.name, &schema, Vec::new())?,
+            false => model.partitions.iter().map(|partition| partition.spec.clone()).collect(),
+        };
+        self.create(schema, partitions)
+    }
+
+    async fn filled_by(
+        &mut self,
+        query: Box<Query>,
+        names: Vec<String>,
+        clauses: TableClauses,
+        state: &SessionState,
+    ) -> Result<Done> {
+        let query = self.scope.plan_query(query, state)?;
+        let rows = state.create_physical_plan(&query.plan).await?;
+        let (schema, names) = (rows.schema(), if names.is_empty() { query.labels } else { names });
+        if names.len() != schema.fields().len() {
+            let (names, columns) = (names.len(), schema.fields().len());
+            return Err(Error::invalid(format!("The table names {names} columns, and its query has {columns}")));
+        }
+        let define = |(position, name): (usize, String)| {
+            let (declared, data_type) = (declared_column(&query.plan, position), schema.field(position).data_type());
+            match declared.map(|(_, _, column)| column.column_type).or_else(|| column_type(data_type)) {
+                Some(column_type) => Ok(ColumnDefinition::new(name, column_type)),
+                None => Err(Error::unsupported(format!(
+                    "Column {name} has the type {data_type}, which a table cannot hold"
+                ))),
+            }
+        };
+        let table = self.with_columns(names.into_iter().enumerate().map(define).collect::<Result<_>>()?, clauses)?;
+        let core = self.scope.core.clone();
+        let mut unfinished = DropUnlessFilled { core: &core, table: Some(&table) };
+        let columns: Vec<_> = table.schema.columns.iter().collect();
+        let (done, warnings) =
+            InsertPlan::of_rows(rows, &table, &columns, None, None, self.scope)?.run(&core, state).await?;
+        unfinished.table = None;
+        self.scope.warnings.extend(warnings);
+        Ok(done)
+    }
+
+    fn create(&self, schema: Schema, partitions: Vec<PartitionSpec>) -> Result<Arc<Table>> {
+        let core = &self.scope.core;
+        core.blocking(|| {
+            let table = core.catalog.create_table(&self.database, &self.name, schema, partitions)?;
+            keep_dynamic_partitions(core, &table)?;
+            Ok(core.catalog.table_by_id(table.id).unwrap_or(table))
+        })
+    }
+}
+
+/// Acts when the statement fails, and also when it is interrupted.
+struct DropUnlessFilled<'a> {
+    core: &'a Core,
+    table: Option<&'a Table>,
+}
+
+impl Drop for DropUnlessFilled<'_> {
+    fn drop(&mut self) {
+        if let Some(Err(error)) = self.table.map(|table| self.core.catalog.drop_table(table)) {
+            tracing::warn!(%error, "cannot drop the table of a failed CREATE TABLE AS");
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! Databases and tables coming, changing and going. No statement here rewrites a stored file.
+
+mod alter;
+mod create;
+mod definition;
+mod dynamic;
+mod partitions;
+mod properties;
+mod rules;
+
+use datafusion::execution::SessionState;
+
+pub(crate) use self::dynamic::keep_dynamic_partitions;
+pub(crate) use self::partitions::bound_text;
+pub(crate) use self::properties::take_physical_properties;
+use crate::error::{Error, ErrorKind, Result};
+use crate::maintenance::collect_garbage;
+use crate::session::{Done, Scope};
+use crate::sql::ast::{Ddl, Name};
+use crate::system::is_information_schema;
+use crate::table::named_partition;
+
+const MAX_NAME_BYTES: usize = 256;
+
+pub(crate) async fn run(ddl: Ddl, scope: &mut Scope, state: &SessionState) -> Result<Done> {
+    if let Ddl::CreateTable { name, if_not_exists, body } = ddl {
+        return create::table(name, if_not_exists, body, scope, state).await;
+    }
+    let core = scope.core.clone();
+    core.blocking(|| change(ddl, scope).map(|()| collect_garbage(&core)))?;
+    Ok(Done::default())
+}
+
+fn change(ddl: Ddl, scope: &mut Scope) -> Result<()> {
+    let catalog = &scope.core.catalog;
+    match ddl {
+        Ddl::CreateDatabase { name, if_not_exists, mut properties } => {
+            check_name("database", &name)?;
+            take_physical_properties(&mut properties);
+            properties.finish()?;
+            let created = match is_information_schema(&name) {
+                true => Err(wharf_catalog::Error::DatabaseExists(name)),
+                false => catalog.create_database(&name),
+            };
+            excusing(created.map_err(Error::from), if_not_exists, &[ErrorKind::DatabaseExists])
+        }
+        Ddl::DropDatabase { name, if_exists } => {
+            let dropped = scope.database(Some(name.clone())).and_then(|name| Ok(catalog.drop_database(&name)?));
+            excusing(dropped, if_exists, &[ErrorKind::UnknownDatabase])?;
+            scope.core.jobs.stop_jobs_in(&name);
+            scope.current_database.take_if(|current| *current == name);
+            Ok(())
+        }
+        Ddl::DropTable { name, if_exists } => {
+            let dropped = scope.table(&name).and_then(|table| Ok(catalog.drop_table(&table)?));
+            excusing(dropped, if_exists, &[ErrorKind::UnknownTable, ErrorKind::UnknownDatabase])
+        }
+        Ddl::Truncate { table, partitions } => truncate(&table, partitions, scope),
+        Ddl::AlterTable { table, changes } => alter::table(&*scope.table(&table)?, changes, scope),
+        Ddl::CreateTable { .. } => Err(Error::internal("CREATE TABLE may run a query, and so cannot block")),
+    }
+}
+
+fn truncate(table: &Name, partitions: Option<Vec<String>>, scope: &Scope) -> Result<()> {
+    scope.core.catalog.alter_table(&*scope.table(table)?, "truncate", |edit| {
+        let Some(names) = partitions else { return Ok(edit.truncate()?) };
+        for name in names {
+            edit.truncate_partition(named_partition(edit.table(), &name)?.id)?;
+        }
+        // With no row left, the table has had no source file either.
+        if edit.table().files.is_empty() { Ok(edit.truncate()?) } else { Ok(()) }
+    })
+}
+
+/// For IF EXISTS and IF NOT EXISTS.
+fn excusing(outcome: Result<()>, is_excused: bool, kinds: &[ErrorKind]) -> Result<()> {
+    outcome.or_else(|error| if is_excused && kinds.contains(&error.kind()) { Ok(()) } else { Err(error) })
+}
+
+fn check_name(what: &str, name: &str) -> Result<()> {
+    if name.trim().is_empty() || name.len() > MAX_NAME_BYTES || name.contains(char::is_control) {
+        let rule = format!("it must have 1 to {MAX_NAME_BYTES} bytes and no control characters");
+        return Err(Error::invalid(format!("Incorrect {what} name '{}': {rule}", name.escape_debug())));
+    }
+    Ok(())
+}

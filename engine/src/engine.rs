@@ -1,0 +1,230 @@
+//! Opening a data directory, and what every session shares.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::{fmt, fs, thread};
+
+use chrono::Utc;
+use datafusion::execution::runtime_env::RuntimeEnvBuilder;
+use datafusion::execution::{SessionState, SessionStateBuilder, TaskContext};
+use parking_lot::Mutex;
+use tokio::runtime::{self, Handle, Runtime};
+use wharf_catalog::{Catalog, JobFilter, PasswordHashes};
+
+use crate::command::CommandPlanner;
+use crate::error::{Error, Result};
+use crate::load::{self, JobQueue};
+use crate::remote::AccessPolicy;
+use crate::session::{Interrupters, Session};
+use crate::settings::Settings;
+use crate::table::Storage;
+use crate::zone::Zone;
+use crate::{login, maintenance, sql};
+
+const DEFAULT_MEMORY_LIMIT_BYTES: u64 = 4 << 30;
+/// Plans are built and walked by recursion. Pages that are never touched cost nothing.
+const STACK_BYTES: usize = 256 << 20;
+
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Options {
+    pub data_dir: PathBuf,
+    /// `file://` reaches only what lies beneath these.
+    pub file_roots: Vec<PathBuf>,
+    /// Shared by the sorts, joins and aggregations of queries, and the buffers of loads.
+    pub memory_limit_bytes: u64,
+    /// Each session's zone until it sets its own.
+    pub time_zone: String,
+    /// Becomes root's password if root has none.
+    pub root_password: Option<String>,
+    /// Whether statements may reach storage as this machine, without keys of their own.
+    pub allow_instance_role: bool,
+}
+
+impl Options {
+    pub fn new(data_dir: impl Into<PathBuf>) -> Self {
+        Self {
+            data_dir: data_dir.into(),
+            file_roots: Vec::new(),
+            memory_limit_bytes: DEFAULT_MEMORY_LIMIT_BYTES,
+            time_zone: "UTC".to_owned(),
+            root_password: None,
+            allow_instance_role: false,
+        }
+    }
+}
+
+impl fmt::Debug for Options {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Options").field("data_dir", &self.data_dir).finish_non_exhaustive()
+    }
+}
+
+/// An open data directory. Clones share it.
+#[derive(Clone, Debug)]
+pub struct Engine {
+    pub(crate) core: Arc<Core>,
+    _workers: Arc<Workers>,
+}
+
+pub(crate) struct Core {
+    pub catalog: Catalog,
+    pub storage: Arc<Storage>,
+    pub policy: Arc<AccessPolicy>,
+    pub jobs: JobQueue,
+    pub settings: Settings,
+    pub interrupters: Interrupters,
+    pub zone: Zone,
+    pub memory_limit_bytes: u64,
+    pub cores: usize,
+    /// Runs statements, so that they never hold up a socket.
+    pub cpu: Handle,
+    /// The runtime that opened the engine. Requests to remote storage run there.
+    pub io: Handle,
+    pub started_at_ms: i64,
+    pub http_address: Mutex<Option<String>>,
+    root_password: Option<PasswordHashes>,
+    state: SessionState,
+}
+
+impl Engine {
+    /// Locks the directory, creating it if need be, and undoes whatever a crash left unfinished.
+    pub async fn open(options: Options) -> Result<Self> {
+        let io = Handle::current();
+        tokio::task::spawn_blocking(move || Self::open_blocking(options, io)).await?
+    }
+
+    fn open_blocking(options: Options, io: Handle) -> Result<Self> {
+        let (zone, directory) = (options.time_zone.parse()?, &options.data_dir);
+        let unusable =
+            |error| Error::storage(format!("cannot use the data directory {}: {error}", directory.display()));
+        fs::create_dir_all(directory).map_err(unusable)?;
+        let policy = Arc::new(AccessPolicy::new(&options.file_roots, directory, options.allow_instance_role)?);
+        let catalog = Catalog::open(directory).map_err(|error| Error::from(error).context(directory.display()))?;
+        let storage = Arc::new(Storage::open(directory)?);
+        catalog
+            .unfinished_transactions()?
+            .iter()
+            .try_for_each(|transaction| storage.roll_back(&catalog, transaction))?;
+        load::end_interrupted_jobs(&catalog)?;
+
+        let cores = thread::available_parallelism().map_or(1, usize::from);
+        let workers = Workers::start(cores)?;
+        let core = Arc::new(Core {
+            root_password: login::root_password(&catalog, options.root_password.as_deref())?,
+            state: shared_state(&directory.join("tmp"), options.memory_limit_bytes)?,
+            catalog,
+            storage,
+            policy,
+            jobs: JobQueue::default(),
+            settings: Settings::new(cores),
+            interrupters: Interrupters::default(),
+            zone,
+            memory_limit_bytes: options.memory_limit_bytes,
+            cores,
+            cpu: workers.handle.clone(),
+            io,
+            started_at_ms: Utc::now().timestamp_millis(),
+            http_address: Mutex::default(),
+        });
+        maintenance::run_once(&core);
+        core.cpu.spawn(maintenance::run_forever(core.clone()));
+        Ok(Self { core, _workers: Arc::new(workers) })
+    }
+
+    pub fn root_has_password(&self) -> bool {
+        self.core.root_password.is_some()
+    }
+
+    /// Checks a MySQL client's answer to `salt`: 32 bytes for `caching_sha2_password`, 20 for
+    /// `mysql_native_password`, and none for an empty password.
+    pub fn verify_login(&self, user: &str, salt: &[u8], scramble: &[u8]) -> bool {
+        user == login::ROOT && login::verify(self.core.root_password.as_ref(), salt, scramble)
+    }
+
+    /// `id` is what `connection_id()` returns and `KILL QUERY` takes.
+    pub fn session(&self, id: u32, user: &str, host: &str) -> Session {
+        Session::new(self.clone(), id, user, host)
+    }
+
+    /// The `host:port` at which [`error_log`](Self::error_log) is served, for the URL in SHOW LOAD.
+    pub fn set_http_address(&self, address: String) {
+        *self.core.http_address.lock() = Some(address);
+    }
+
+    /// A load's rejected rows and changed values, one to a line, by the name in its URL.
+    pub async fn error_log(&self, name: &str) -> Result<Option<String>> {
+        let (core, name) = (self.core.clone(), name.to_owned());
+        let read = move || {
+            let job = core.catalog.jobs(JobFilter::ErrorLog(&name))?.pop();
+            job.map(|job| crate::system::error_log(&core, &job)).transpose()
+        };
+        self.core.cpu.spawn_blocking(read).await?
+    }
+
+    /// Cancels running loads, removes their files and releases the directory.
+    pub async fn shutdown(&self) {
+        self.core.interrupters.interrupt_all();
+        self.core.jobs.close().await;
+        self.core.catalog.close();
+    }
+}
+
+impl Core {
+    /// The state for one statement.
+    pub fn state(self: &Arc<Self>, zone: &Zone) -> SessionState {
+        let mut state = self.state.clone();
+        state.config_mut().set_extension(self.clone());
+        sql::set_zone(&mut state, zone);
+        state
+    }
+
+    pub fn task(&self) -> TaskContext {
+        TaskContext::from(&self.state)
+    }
+
+    /// For work that waits on the disk. Other tasks move to another thread meanwhile.
+    pub fn blocking<T>(&self, work: impl FnOnce() -> T) -> T {
+        tokio::task::block_in_place(work)
+    }
+}
+
+impl fmt::Debug for Core {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Core").field("storage", &self.storage).finish_non_exhaustive()
+    }
+}
+
+/// `spill_directory` is emptied, since whatever it holds was left by a crash.
+fn shared_state(spill_directory: &Path, memory_limit_bytes: u64) -> Result<SessionState> {
+    _ = fs::remove_dir_all(spill_directory);
+    let runtime = RuntimeEnvBuilder::new()
+        .with_memory_limit(memory_limit_bytes.try_into().unwrap_or(usize::MAX), 1.0)
+        .with_temp_file_path(spill_directory)
+        .build_arc()?;
+    let builder = SessionStateBuilder::new_from_existing(sql::base_state().clone());
+    Ok(builder.with_runtime_env(runtime).with_query_planner(Arc::new(CommandPlanner)).build())
+}
+
+#[derive(Debug)]
+struct Workers {
+    handle: Handle,
+    runtime: Option<Runtime>,
+}
+
+impl Workers {
+    fn start(threads: usize) -> Result<Self> {
+        let mut builder = runtime::Builder::new_multi_thread();
+        let runtime =
+            builder.worker_threads(threads).thread_name("wharf-cpu").thread_stack_size(STACK_BYTES).enable_all();
+        let runtime = runtime.build().map_err(|error| Error::internal(format!("cannot start threads: {error}")))?;
+        Ok(Self { handle: runtime.handle().clone(), runtime: Some(runtime) })
+    }
+}
+
+/// A plain drop would wait for the threads, which async code must not do.
+impl Drop for Workers {
+    fn drop(&mut self) {
+        self.runtime.take().into_iter().for_each(Runtime::shutdown_background);
+    }
+}

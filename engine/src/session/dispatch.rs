@@ -1,0 +1,134 @@
+//! Sends each kind of statement to the code that runs it.
+
+use std::sync::Arc;
+
+use datafusion::execution::SessionState;
+use datafusion::logical_expr::LogicalPlanBuilder;
+use datafusion::physical_plan::collect;
+
+use super::explain::explain;
+use super::interrupt::Interrupt;
+use super::{Done, Outcome, Rows, Scope};
+use crate::command::{self, Command};
+use crate::ddl;
+use crate::error::{Error, Result};
+use crate::load::{AlterLoad, CancelLoad, DryRun, InsertPlan, LoadLabel, LoadRequest};
+use crate::sql::ast::{Assignment, Parsed, Show};
+use crate::sql::{self, PlannedQuery, Statement};
+use crate::system::plan_show;
+
+pub(super) async fn run(statement: Statement, scope: &mut Scope, mut interrupt: Interrupt) -> Result<Outcome> {
+    let parsed = sql::parse(statement)?;
+    if !matches!(parsed, Parsed::Show { subject: Show::Warnings, .. }) {
+        scope.warnings.clear();
+    }
+    check_writable(&parsed, scope)?;
+    let core = scope.core.clone();
+    let state = core.state(&scope.zone()?);
+    // A dry run has the timeout of its load.
+    interrupt.timeout = (!matches!(parsed, Parsed::Load(_))).then(|| scope.variables.query_timeout());
+    let mut done = Done::default();
+    match parsed {
+        Parsed::Explain { analyze, statement } => {
+            let lines = interrupt.guard(explain(*statement, analyze, scope, state.clone())).await??;
+            return start(lines, &state, interrupt).await;
+        }
+        Parsed::Insert(insert) => {
+            let plan = interrupt.guard(InsertPlan::new(insert, scope, &state)).await??;
+            (done, scope.warnings) = plan.run(&core, &state).await?;
+        }
+        Parsed::Ddl(ddl) => done = ddl::run(ddl, scope, &state).await?,
+        Parsed::CleanLabel { database, label } => {
+            let database = core.catalog.database_id(&scope.database(database)?)?;
+            done.affected_rows = core.blocking(|| core.catalog.clean_labels(database, label.as_deref()))? as u64;
+        }
+        Parsed::Use(database) => scope.use_database(&database)?,
+        Parsed::Set(assignments) => interrupt.guard(set(assignments, scope, &state)).await??,
+        Parsed::SetConfig(properties) => {
+            core.settings.set(properties)?;
+            core.jobs.admit_waiting(&core.settings);
+        }
+        Parsed::KillQuery { session } => core.interrupters.interrupt(session)?,
+        Parsed::TransactionControl { is_rollback } => {
+            let warning = "Nothing was rolled back: every statement commits by itself";
+            scope.warnings.extend(is_rollback.then(|| warning.to_owned()));
+        }
+        planned => return start(plan(planned, scope, &state)?.0, &state, interrupt).await,
+    }
+    done.warnings = done.warnings.max(scope.warnings.len().try_into().unwrap_or(u16::MAX));
+    Ok(Outcome::Done(done))
+}
+
+/// The statements that are a logical plan. A load comes with its request.
+pub(super) fn plan(
+    parsed: Parsed,
+    scope: &Scope,
+    state: &SessionState,
+) -> Result<(PlannedQuery, Option<Arc<LoadRequest>>)> {
+    fn of(command: impl Command + 'static, labels: Vec<String>) -> Result<PlannedQuery> {
+        Ok(PlannedQuery { plan: command::plan(command)?, labels })
+    }
+    let query = match parsed {
+        Parsed::Query(query) => {
+            let limit = scope.variables.number("sql_select_limit");
+            let is_limited = query.limit_clause.is_none() && limit < i64::MAX as u64;
+            let mut query = scope.plan_query(query, state)?;
+            if is_limited {
+                query.plan = LogicalPlanBuilder::from(query.plan).limit(0, Some(limit as usize))?.build()?;
+            }
+            query
+        }
+        Parsed::Show { subject, view } => plan_show(subject, view, scope, state)?,
+        Parsed::Load(load) => {
+            let (is_dry_run, request) = (load.is_dry_run, Arc::new(LoadRequest::new(load, scope)?));
+            let query = if is_dry_run {
+                of(DryRun(request.clone()), DryRun::labels())
+            } else {
+                of(LoadLabel(request.clone()), Vec::new())
+            };
+            return Ok((query?, Some(request)));
+        }
+        Parsed::CancelLoad { database, choice } => {
+            of(CancelLoad { database: scope.database(database)?, choice }, Vec::new())?
+        }
+        Parsed::AlterLoad { label, properties } => {
+            of(AlterLoad::new(scope.database(label.database)?, label.name, properties)?, Vec::new())?
+        }
+        _ => return Err(Error::unsupported("EXPLAIN is not supported for this kind of statement")),
+    };
+    Ok((query, None))
+}
+
+async fn start(query: PlannedQuery, state: &SessionState, interrupt: Interrupt) -> Result<Outcome> {
+    let plan = state.create_physical_plan(&query.plan).await?;
+    if query.labels.is_empty() {
+        collect(plan, state.task_ctx()).await?;
+        return Ok(Outcome::Done(Done::default()));
+    }
+    Ok(Outcome::Rows(Rows::start(query, plan, state.task_ctx(), interrupt)))
+}
+
+/// Sets all of them or none.
+async fn set(assignments: Vec<Assignment>, scope: &mut Scope, state: &SessionState) -> Result<()> {
+    let mut changed = scope.clone();
+    for Assignment { variable, value } in assignments {
+        let value = match value {
+            Some(expr) => changed.evaluate(vec![expr], state).await?.pop(),
+            None => None,
+        };
+        changed.variables.set(&variable, value.as_deref())?;
+    }
+    *scope = changed;
+    Ok(())
+}
+
+fn check_writable(parsed: &Parsed, scope: &Scope) -> Result<()> {
+    let writes = match parsed {
+        Parsed::Load(load) => !load.is_dry_run,
+        other => matches!(other, Parsed::Insert(_) | Parsed::Ddl(_) | Parsed::CleanLabel { .. }),
+    };
+    match writes && scope.variables.is_on("transaction_read_only") {
+        true => Err(Error::invalid("Cannot execute statement in a READ ONLY transaction")),
+        false => Ok(()),
+    }
+}

@@ -1,0 +1,69 @@
+//! EXPLAIN. Only ANALYZE runs anything, and only for statements that change nothing.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, RecordBatch, StringViewArray};
+use datafusion::datasource::{MemTable, provider_as_source};
+use datafusion::execution::SessionState;
+use datafusion::logical_expr::LogicalPlanBuilder;
+use datafusion::physical_plan::display::DisplayableExecutionPlan;
+use datafusion::physical_plan::execute_stream;
+use futures::TryStreamExt;
+
+use super::{Scope, dispatch};
+use crate::error::{Error, Result};
+use crate::load::InsertPlan;
+use crate::operator::Plan;
+use crate::sql::PlannedQuery;
+use crate::sql::ast::Parsed;
+use crate::table::ScanNotes;
+
+const LABEL: &str = "Explain String";
+
+/// A query that yields the explanation, one line to a row.
+pub(super) async fn explain(
+    parsed: Parsed,
+    analyze: bool,
+    scope: &Scope,
+    mut state: SessionState,
+) -> Result<PlannedQuery> {
+    if analyze && !matches!(parsed, Parsed::Query(_) | Parsed::Show { .. }) {
+        return Err(Error::unsupported("EXPLAIN ANALYZE is not supported for a statement that changes something"));
+    }
+    let notes = Arc::new(ScanNotes::default());
+    state.config_mut().set_extension(notes.clone());
+    let operators = |plan: &Plan| DisplayableExecutionPlan::new(plan.as_ref()).indent(false).to_string();
+    let mut sections = Vec::new();
+    if let Parsed::Insert(insert) = parsed {
+        sections.push(("Physical plan", operators(&InsertPlan::new(insert, scope, &state).await?.plan)));
+    } else {
+        let (query, request) = dispatch::plan(parsed, scope, &state)?;
+        sections.push(("Logical plan", state.optimize(&query.plan)?.display_indent().to_string()));
+        let plan = state.create_physical_plan(&query.plan).await?;
+        if analyze {
+            execute_stream(plan.clone(), state.task_ctx())?.try_for_each(async |_| Ok(())).await?;
+            sections.push((
+                "Physical plan",
+                DisplayableExecutionPlan::with_metrics(plan.as_ref()).indent(false).to_string(),
+            ));
+        } else {
+            sections.push(("Physical plan", operators(&plan)));
+        }
+        if let Some(request) = request {
+            sections.push(("Load pipeline", operators(&request.outline(&scope.core).await?)));
+        }
+    }
+    sections.push(("Tables", notes.0.lock().join("\n")));
+
+    let mut lines = Vec::new();
+    for (title, text) in sections.iter().filter(|(_, text)| !text.is_empty()) {
+        lines.push(format!("{title}:"));
+        lines.extend(text.lines().map(|line| format!("  {line}")));
+    }
+    let batch = RecordBatch::try_from_iter([(LABEL, Arc::new(StringViewArray::from_iter_values(lines)) as ArrayRef)])?;
+    let table = provider_as_source(Arc::new(MemTable::try_new(batch.schema(), vec![vec![batch]])?));
+    Ok(PlannedQuery {
+        plan: LogicalPlanBuilder::scan("explain", table, None)?.build()?,
+        labels: vec![LABEL.to_owned()],
+    })
+}

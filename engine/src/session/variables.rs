@@ -1,0 +1,196 @@
+//! System and user variables: one table for `@@name`, SET and SHOW VARIABLES.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use arrow::array::Array;
+use arrow::datatypes::DataType;
+use sqlparser::ast::Value;
+
+use self::Kind::{CharacterSet, Constant, Number, Report, SqlMode, Switch, Text, TimeZone};
+use crate::error::{Error, ErrorKind, Result};
+use crate::values::text_at;
+use crate::zone::Zone;
+
+/// What Wharf calls itself to MySQL clients, which choose their behaviour by it.
+pub const MYSQL_VERSION: &str = "8.0.33";
+
+const YEAR_SECONDS: u64 = 365 * 86_400;
+const ANY: Kind = Number(0, i64::MAX as u64);
+
+#[derive(Clone, Copy)]
+enum Kind {
+    Text,
+    Number(u64, u64),
+    Switch,
+    TimeZone,
+    CharacterSet,
+    SqlMode,
+    /// Text that cannot be set.
+    Constant,
+    /// A number that cannot be set.
+    Report,
+}
+
+/// Many are here because drivers and scripts read or set them, and change nothing.
+const SYSTEM: &[(&str, Kind, &str)] = &[
+    ("auto_increment_increment", ANY, "1"),
+    ("autocommit", Switch, "1"),
+    ("character_set_client", CharacterSet, "utf8mb4"),
+    ("character_set_connection", CharacterSet, "utf8mb4"),
+    ("character_set_database", CharacterSet, "utf8mb4"),
+    ("character_set_results", CharacterSet, "utf8mb4"),
+    ("character_set_server", CharacterSet, "utf8mb4"),
+    ("collation_connection", Text, "utf8mb4_bin"),
+    ("collation_database", Text, "utf8mb4_bin"),
+    ("collation_server", Text, "utf8mb4_bin"),
+    ("enable_insert_strict", Switch, "1"),
+    ("enable_profile", Switch, "0"),
+    ("exec_mem_limit", ANY, "0"),
+    ("foreign_key_checks", Switch, "1"),
+    ("init_connect", Constant, ""),
+    ("insert_timeout", Number(1, YEAR_SECONDS), "14400"),
+    ("interactive_timeout", ANY, "28800"),
+    ("language", Constant, "english"),
+    ("license", Constant, "Apache License 2.0"),
+    ("lower_case_table_names", Report, "0"),
+    ("max_allowed_packet", Report, "67108864"),
+    ("max_execution_time", Number(0, YEAR_SECONDS * 1000), "0"),
+    ("net_buffer_length", Report, "16384"),
+    ("net_read_timeout", ANY, "60"),
+    ("net_write_timeout", ANY, "60"),
+    ("parallel_fragment_exec_instance_num", ANY, "1"),
+    ("performance_schema", Report, "0"),
+    ("pipeline_dop", ANY, "0"),
+    ("query_cache_size", Report, "0"),
+    ("query_cache_type", Constant, "OFF"),
+    ("query_mem_limit", ANY, "0"),
+    ("query_timeout", Number(1, YEAR_SECONDS), "300"),
+    ("session_track_system_variables", Text, ""),
+    ("sql_auto_is_null", Switch, "0"),
+    ("sql_mode", SqlMode, "ONLY_FULL_GROUP_BY"),
+    ("sql_safe_updates", Switch, "0"),
+    ("sql_select_limit", Number(0, u64::MAX), "9223372036854775807"),
+    ("system_time_zone", Constant, ""),
+    ("time_zone", TimeZone, ""),
+    ("transaction_isolation", Text, "REPEATABLE-READ"),
+    ("transaction_read_only", Switch, "0"),
+    ("tx_isolation", Text, "REPEATABLE-READ"),
+    ("tx_read_only", Switch, "0"),
+    ("unique_checks", Switch, "1"),
+    ("version", Constant, MYSQL_VERSION),
+    ("version_comment", Constant, concat!("Wharf ", env!("CARGO_PKG_VERSION"))),
+    ("wait_timeout", ANY, "28800"),
+];
+
+/// Modes that would change how statements are read.
+const REFUSED_MODES: [&str; 4] = ["ANSI", "ANSI_QUOTES", "NO_BACKSLASH_ESCAPES", "PIPES_AS_CONCAT"];
+
+#[derive(Clone, Debug)]
+pub(crate) struct Variables {
+    server_zone: String,
+    changed: HashMap<&'static str, String>,
+    user: HashMap<String, Value>,
+}
+
+impl Variables {
+    pub fn new(server_zone: &Zone) -> Self {
+        Self { server_zone: server_zone.to_string(), changed: HashMap::new(), user: HashMap::new() }
+    }
+
+    /// For the names in this file's table.
+    pub fn text(&self, name: &str) -> &str {
+        let default =
+            || if name.ends_with("time_zone") { &self.server_zone } else { find(name).map_or("", |entry| entry.2) };
+        self.changed.get(current_name(name)).map_or_else(default, String::as_str)
+    }
+
+    pub fn number(&self, name: &str) -> u64 {
+        self.text(name).parse().unwrap_or(0)
+    }
+
+    pub fn is_on(&self, name: &str) -> bool {
+        self.text(name) == "1"
+    }
+
+    pub fn query_timeout(&self) -> Duration {
+        let (timeout, milliseconds) =
+            (Duration::from_secs(self.number("query_timeout")), self.number("max_execution_time"));
+        if milliseconds == 0 { timeout } else { timeout.min(Duration::from_millis(milliseconds)) }
+    }
+
+    pub fn system(&self, name: &str) -> Result<Value> {
+        Ok(match find(name)?.1 {
+            Number(..) | Switch | Report => Value::Number(self.text(name).to_owned(), false),
+            _ => Value::SingleQuotedString(self.text(name).to_owned()),
+        })
+    }
+
+    pub fn user(&self, name: &str) -> Value {
+        self.user.get(name).cloned().unwrap_or(Value::Null)
+    }
+
+    pub fn list(&self) -> Vec<(&'static str, String)> {
+        let shown = |&(name, kind, _): &(&'static str, Kind, _)| match kind {
+            Switch => (name, self.is_on(name).to_string()),
+            _ => (name, self.text(name).to_owned()),
+        };
+        SYSTEM.iter().map(shown).collect()
+    }
+
+    /// `value` is an array of one, or None for DEFAULT. A user variable keeps its `@`.
+    pub fn set(&mut self, name: &str, value: Option<&dyn Array>) -> Result<()> {
+        let text = value.and_then(|value| text_at(value, 0));
+        if name.starts_with('@') {
+            let is_number =
+                value.is_some_and(|value| value.data_type().is_numeric() || *value.data_type() == DataType::Boolean);
+            let literal = |text| if is_number { Value::Number(text, false) } else { Value::SingleQuotedString(text) };
+            self.user.insert(name.to_owned(), text.map_or(Value::Null, literal));
+            return Ok(());
+        }
+        let &(name, kind, _) = find(current_name(name))?;
+        match (kind, text) {
+            (Constant | Report, _) => return Err(Error::invalid(format!("Variable '{name}' is a read only variable"))),
+            (TimeZone, Some(text)) if text.eq_ignore_ascii_case("SYSTEM") => self.changed.remove(name),
+            (_, Some(text)) => self.changed.insert(name, checked(name, kind, text)?),
+            (_, None) => self.changed.remove(name),
+        };
+        Ok(())
+    }
+}
+
+fn current_name(name: &str) -> &str {
+    match name {
+        "tx_isolation" => "transaction_isolation",
+        "tx_read_only" => "transaction_read_only",
+        _ => name,
+    }
+}
+
+fn find(name: &str) -> Result<&'static (&'static str, Kind, &'static str)> {
+    let unknown = || Error::new(ErrorKind::UnknownVariable, format!("Unknown system variable '{name}'"));
+    SYSTEM.iter().find(|entry| entry.0 == name).ok_or_else(unknown)
+}
+
+fn checked(name: &str, kind: Kind, text: String) -> Result<String> {
+    let wrong = |expected: &str| {
+        Error::invalid(format!("Variable '{name}' can't be set to the value of '{text}'; give {expected}"))
+    };
+    match (kind, text.to_ascii_uppercase().as_str()) {
+        (Switch, "1" | "ON" | "TRUE") => Ok("1".to_owned()),
+        (Switch, "0" | "OFF" | "FALSE") => Ok("0".to_owned()),
+        (Switch, _) => Err(wrong("true or false")),
+        (Number(least, most), _) => match text.parse::<u64>() {
+            Ok(number) if (least..=most).contains(&number) => Ok(number.to_string()),
+            _ => Err(wrong(&format!("a whole number from {least} to {most}"))),
+        },
+        (TimeZone, _) => Ok(text.parse::<Zone>()?.to_string()),
+        (CharacterSet, "UTF8" | "UTF8MB3" | "UTF8MB4" | "BINARY" | "ASCII") => Ok(text.to_ascii_lowercase()),
+        (CharacterSet, _) => Err(Error::unsupported(format!("The character set {text} is not supported; use utf8mb4"))),
+        (SqlMode, modes) => match modes.split(',').find(|mode| REFUSED_MODES.contains(&mode.trim())) {
+            Some(mode) => Err(Error::unsupported(format!("The sql_mode {} is not supported", mode.trim()))),
+            None => Ok(modes.to_owned()),
+        },
+        (Text | Constant | Report, _) => Ok(text),
+    }
+}

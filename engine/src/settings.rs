@@ -1,0 +1,127 @@
+//! What ADMIN SET FRONTEND CONFIG changes. As in the originals, a restart brings back the defaults.
+
+use std::ops::RangeInclusive;
+
+use parking_lot::Mutex;
+
+use crate::error::{Error, Result};
+use crate::properties::Properties;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Values {
+    pub desired_max_waiting_jobs: u64,
+    pub empty_load_as_error: bool,
+    pub label_keep_max_second: u64,
+    pub load_parallel_instance_num: u64,
+    pub max_broker_concurrency: u64,
+    pub max_broker_load_job_concurrency: u64,
+    pub min_bytes_per_broker_scanner: u64,
+}
+
+enum Slot<'a> {
+    Number(&'a mut u64, RangeInclusive<u64>),
+    Switch(&'a mut bool),
+}
+
+impl Values {
+    /// Each with its name and its meaning.
+    fn slots(&mut self) -> [(&'static str, Slot<'_>, &'static str); 7] {
+        use Slot::{Number, Switch};
+        [
+            (
+                "desired_max_waiting_jobs",
+                Number(&mut self.desired_max_waiting_jobs, 1..=100_000),
+                "The most loads that may wait",
+            ),
+            (
+                "empty_load_as_error",
+                Switch(&mut self.empty_load_as_error),
+                "Whether a load that writes no row is cancelled",
+            ),
+            (
+                "label_keep_max_second",
+                Number(&mut self.label_keep_max_second, 1..=u32::MAX.into()),
+                "How long the details and receipt of an ended job are kept",
+            ),
+            (
+                "load_parallel_instance_num",
+                Number(&mut self.load_parallel_instance_num, 1..=1024),
+                "The most lanes that one load runs on this machine",
+            ),
+            (
+                "max_broker_concurrency",
+                Number(&mut self.max_broker_concurrency, 1..=1024),
+                "The most lanes that one load runs",
+            ),
+            (
+                "max_broker_load_job_concurrency",
+                Number(&mut self.max_broker_load_job_concurrency, 0..=1024),
+                "The most loads that run at once",
+            ),
+            (
+                "min_bytes_per_broker_scanner",
+                Number(&mut self.min_bytes_per_broker_scanner, 1..=i64::MAX as u64),
+                "The least input that earns a load another lane",
+            ),
+        ]
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Settings(Mutex<Values>);
+
+pub(crate) struct Listed {
+    pub name: &'static str,
+    pub value: String,
+    pub type_name: &'static str,
+    pub meaning: &'static str,
+}
+
+impl Settings {
+    pub fn new(cores: usize) -> Self {
+        Self(Mutex::new(Values {
+            desired_max_waiting_jobs: 1024,
+            empty_load_as_error: true,
+            label_keep_max_second: 30 * 86_400,
+            load_parallel_instance_num: cores as u64,
+            max_broker_concurrency: 1024,
+            max_broker_load_job_concurrency: 5,
+            min_bytes_per_broker_scanner: 4 << 20,
+        }))
+    }
+
+    pub fn get(&self) -> Values {
+        *self.0.lock()
+    }
+
+    /// Changes all of them or none.
+    pub fn set(&self, mut properties: Properties) -> Result<()> {
+        let mut current = self.0.lock();
+        let mut values = *current;
+        for (name, slot, _) in values.slots() {
+            match slot {
+                Slot::Switch(value) => *value = properties.take_bool(&[name])?.unwrap_or(*value),
+                Slot::Number(value, range) => {
+                    let expected = format!("a whole number from {} to {}", range.start(), range.end());
+                    match properties.take_parsed(&[name], &expected)? {
+                        Some(number) if !range.contains(&number) => {
+                            return Err(Error::invalid(format!("{name} must be {expected}")));
+                        }
+                        number => *value = number.unwrap_or(*value),
+                    }
+                }
+            }
+        }
+        properties.finish()?;
+        *current = values;
+        Ok(())
+    }
+
+    pub fn list(&self) -> Vec<Listed> {
+        let describe = |(name, slot, meaning): (_, Slot, _)| match slot {
+            Slot::Number(value, _) => Listed { name, value: value.to_string(), type_name: "long", meaning },
+            Slot::Switch(value) => Listed { name, value: value.to_string(), type_name: "boolean", meaning },
+        };
+        self.get().slots().into_iter().map(describe).collect()
+    }
+}

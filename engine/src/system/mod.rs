@@ -1,0 +1,13 @@
+//! What the server says about itself: SHOW statements and `information_schema`.
+
+mod create_table;
+mod information_schema;
+mod jobs;
+pub(crate) mod listing;
+mod show;
+mod show_load;
+mod tables;
+
+pub(crate) use information_schema::{INFORMATION_SCHEMA, information_table, is_information_schema};
+pub(crate) use jobs::error_log;
+pub(crate) use show::plan_show;

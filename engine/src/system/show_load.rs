@@ -1,0 +1,130 @@
+//! SHOW LOAD and SHOW LOAD WARNINGS.
+
+use std::fmt;
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use async_trait::async_trait;
+use wharf_catalog::{Job, JobFilter, JobId};
+
+use super::jobs::{ERROR_LOG_PATH, JobView};
+use super::listing::Cell::{Number, Text};
+use super::listing::{self, Columns, text};
+use crate::command::Command;
+use crate::engine::Core;
+use crate::error::{Error, Result};
+use crate::load::describe_sample;
+use crate::session::Scope;
+use crate::sql::ast::JobScope;
+use crate::zone::Zone;
+
+/// Clients read the first 15 by position, so any new column goes last.
+const LOADS: Columns<JobView> = &[
+    ("JobId", Number(|view| Some(view.job.id.0))),
+    ("Label", Text(|view| text(&view.job.label))),
+    ("State", Text(|view| text(view.job.state.name()))),
+    ("Progress", Text(|view| Some(view.progress()))),
+    ("Type", Text(|view| text(view.job.kind.name()))),
+    ("EtlInfo", Text(|view| or_not_available(view.etl_info()))),
+    ("TaskInfo", Text(|view| Some(view.task_info()))),
+    ("ErrorMsg", Text(|view| or_not_available(view.error_message()))),
+    ("CreateTime", Text(|view| or_not_available(view.created()))),
+    ("EtlStartTime", Text(|view| or_not_available(view.started()))),
+    ("EtlFinishTime", Text(|view| or_not_available(view.started()))),
+    ("LoadStartTime", Text(|view| or_not_available(view.started()))),
+    ("LoadFinishTime", Text(|view| or_not_available(view.ended()))),
+    ("URL", Text(|view| or_not_available(view.url.as_ref()))),
+    ("JobDetails", Text(|view| Some(view.details()))),
+    ("ChangedValues", Text(|view| or_not_available(view.changed_values()))),
+    ("Priority", Text(|view| text(view.job.priority.name()))),
+];
+
+const WARNINGS: Columns<(JobId, String, String)> = &[
+    ("JobId", Number(|(id, ..)| Some(id.0))),
+    ("Label", Text(|(_, label, _)| text(label))),
+    ("ErrorMsgDetail", Text(|(.., detail)| text(detail))),
+];
+
+fn or_not_available(value: Option<impl ToString>) -> Option<String> {
+    value.map_or_else(|| text("N/A"), text)
+}
+
+#[derive(Debug)]
+pub(super) struct ShowLoad {
+    choice: Choice,
+    lists_warnings: bool,
+    zone: Zone,
+}
+
+#[derive(Debug)]
+enum Choice {
+    All,
+    Database { name: String, label: Option<String> },
+    ErrorLog(String),
+}
+
+impl ShowLoad {
+    pub fn new(jobs: JobScope, label: Option<String>, lists_warnings: bool, scope: &Scope) -> Result<Self> {
+        let choice = match jobs {
+            JobScope::Everywhere => Choice::All,
+            JobScope::Database(name) => Choice::Database { name: scope.database(name)?, label },
+            // The address is never fetched: its last part names a job of this server.
+            JobScope::ErrorUrl(url) => match url.split_once(ERROR_LOG_PATH) {
+                Some((_, name)) => Choice::ErrorLog(name.to_owned()),
+                None => return Err(Error::invalid("SHOW LOAD WARNINGS ON takes the URL that SHOW LOAD gives")),
+            },
+        };
+        Ok(Self { choice, lists_warnings, zone: scope.zone()? })
+    }
+
+    pub fn labels(&self) -> Vec<String> {
+        if self.lists_warnings { listing::labels(WARNINGS) } else { listing::labels(LOADS) }
+    }
+
+    fn jobs(&self, core: &Core) -> Result<Vec<Job>> {
+        let filter = match &self.choice {
+            Choice::All => JobFilter::All,
+            Choice::Database { name, label: None } => JobFilter::Database(core.catalog.database_id(name)?),
+            Choice::Database { name, label: Some(label) } => JobFilter::Label(core.catalog.database_id(name)?, label),
+            Choice::ErrorLog(name) => JobFilter::ErrorLog(name),
+        };
+        core.jobs.list(core, filter)
+    }
+}
+
+impl fmt::Display for ShowLoad {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.choice {
+            Choice::All => f.write_str("all databases"),
+            Choice::Database { name, label: None } => write!(f, "database={name}"),
+            Choice::Database { name, label: Some(label) } => write!(f, "database={name}, label={label}"),
+            Choice::ErrorLog(_) => f.write_str("by URL"),
+        }
+    }
+}
+
+#[async_trait]
+impl Command for ShowLoad {
+    fn name(&self) -> &'static str {
+        if self.lists_warnings { "ShowLoadWarnings" } else { "ShowLoad" }
+    }
+
+    fn schema(&self) -> SchemaRef {
+        if self.lists_warnings { listing::schema(WARNINGS) } else { listing::schema(LOADS) }
+    }
+
+    async fn run(&self, core: &Arc<Core>) -> Result<Option<RecordBatch>> {
+        let jobs = self.jobs(core)?;
+        if !self.lists_warnings {
+            let views: Vec<_> = jobs.into_iter().map(|job| JobView::new(job, core, &self.zone)).collect();
+            return listing::batch(LOADS, &views).map(Some);
+        }
+        let mut warnings = Vec::new();
+        for job in jobs.iter().filter(|job| job.error_log.is_some()) {
+            let samples = core.blocking(|| core.catalog.samples(job.id))?;
+            warnings.extend(samples.iter().map(|sample| (job.id, job.label.clone(), describe_sample(sample))));
+        }
+        listing::batch(WARNINGS, &warnings).map(Some)
+    }
+}
