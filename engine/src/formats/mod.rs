@@ -68,15 +68,6 @@ impl Format {
     pub fn is_typed(&self) -> bool {
         matches!(self, Self::Orc | Self::Parquet)
     }
-
-    /// Whether fields are found by name, and not by position.
-    pub fn matches_by_name(&self) -> bool {
-        match self {
-            Self::Csv(options) => options.matches_by_name(),
-            Self::Json(options) => options.matches_by_name(),
-            Self::Orc | Self::Parquet => true,
-        }
-    }
 }
 
 impl fmt::Display for Format {

@@ -185,7 +185,7 @@ mod tests {
         for &name in OPTION_NAMES {
             let mut options = Properties::from_iter([(name, "?")]);
             _ = FormatRule::new(FormatClauses::default(), &mut options);
-            assert!(options.is_empty(), "{name}");
+            assert_eq!(options.iter().count(), 0, "{name}");
         }
     }
 }

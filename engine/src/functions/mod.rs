@@ -30,7 +30,7 @@ use datafusion::logical_expr::{Expr, ScalarUDF};
 
 pub(crate) use aggregates::aggregate_functions;
 pub(crate) use builtin::value_at_instant;
-pub(crate) use cast::{cast_function, cast_target};
+pub(crate) use cast::cast_function;
 
 use crate::error::Error;
 

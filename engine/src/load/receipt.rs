@@ -47,11 +47,13 @@ struct State {
     counts: BTreeMap<Subject, u64>,
     /// Rejected rows share one list, and each kind of change has its own. Rows can share a line, so
     /// a running number keeps them apart.
-    samples: BTreeMap<Option<Subject>, BTreeMap<(Place, u64), (Subject, Detail)>>,
+    samples: BTreeMap<Option<Subject>, Examples>,
     sampled: u64,
     splits: BTreeMap<u32, SplitProgress>,
     field_counts: Option<FieldCounts>,
 }
+
+type Examples = BTreeMap<(Place, u64), (Subject, Detail)>;
 
 #[derive(Debug)]
 struct SplitProgress {

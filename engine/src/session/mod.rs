@@ -7,7 +7,7 @@ mod outcome;
 mod scope;
 mod variables;
 
-use datafusion::common::runtime::SpawnedTask;
+use tokio_util::task::AbortOnDropHandle;
 
 pub(crate) use self::interrupt::Interrupters;
 use self::interrupt::Registration;
@@ -54,7 +54,7 @@ impl Session {
         let (mut scope, interrupt) = (self.scope.clone(), self.registration.next_statement());
         let for_rows = interrupt.clone();
         let run = async move { (dispatch::run(statement, &mut scope, for_rows).await, scope) };
-        let (outcome, scope) = interrupt.guard(SpawnedTask::spawn_on(run, &self.scope.core.cpu).join()).await??;
+        let (outcome, scope) = interrupt.guard(AbortOnDropHandle::new(self.scope.core.cpu.spawn(run))).await??;
         self.scope = scope;
         outcome
     }

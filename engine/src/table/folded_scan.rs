@@ -15,7 +15,7 @@ use datafusion::logical_expr::{
     ColumnarValue, Expr, ExprFunctionExt, LogicalPlanBuilder, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature,
     Volatility, cast, ident,
 };
-use datafusion::sql::TableReference;
+use datafusion::common::TableReference;
 use wharf_catalog::{Aggregate, Column, ColumnType};
 
 use super::TableScan;

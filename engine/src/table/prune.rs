@@ -7,7 +7,7 @@ use arrow::array::{ArrayRef, BooleanArray, UInt64Array};
 use datafusion::common::pruning::PruningStatistics;
 use datafusion::common::{self, ScalarValue};
 use datafusion::physical_expr::PhysicalExpr;
-use datafusion::physical_optimizer::pruning::PruningPredicate;
+use datafusion::physical_optimizer::pruning::PruningPredicateBuilder;
 use wharf_catalog::{Bounds, Column, DataFile, Scalar, Table};
 
 use super::statistics::recorded;
@@ -17,7 +17,7 @@ use crate::values::arrow_type;
 
 /// For each of the table's files, whether it may hold a row that passes the filter.
 pub(super) fn may_match(table: &Table, filter: Arc<dyn PhysicalExpr>) -> Result<Vec<bool>> {
-    Ok(PruningPredicate::try_new(filter, logical_schema(&table.schema))?.prune(&Files(table))?)
+    Ok(PruningPredicateBuilder::new().with_file_schema(logical_schema(&table.schema)).try_build(filter)?.prune(&Files(table))?)
 }
 
 struct Files<'a>(&'a Table);

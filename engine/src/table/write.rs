@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, RecordBatch};
+use arrow::array::{ArrayRef, AsArray, RecordBatch};
 use arrow::datatypes::SchemaRef;
 use datafusion::common::runtime::SpawnedTask;
 use datafusion::common::utils::memory::RecordBatchMemoryCounter;
@@ -115,7 +115,7 @@ impl TableWriter {
         buffer.partitions.extend(partitions);
         buffer.memory.count_batch(&batch);
         // Sorting expands dictionaries to 16 bytes a value, and needs about 48 bytes a row of its own.
-        let dictionaries = batch.columns().iter().filter(|column| column.data_type().is_dictionary_type()).count();
+        let dictionaries = batch.columns().iter().filter(|column| column.as_any_dictionary_opt().is_some()).count();
         let bytes = buffer.memory.memory_usage() + buffer.partitions.len() * (48 + 12 * dictionaries);
         buffer.batches.push(batch);
 

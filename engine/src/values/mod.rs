@@ -34,5 +34,4 @@ pub(crate) use cells::Converted;
 pub(crate) use convert::{convert, convert_keeping_dictionaries};
 pub use text::TextFormatter;
 pub(crate) use text::text_at;
-pub(crate) use time_text::parse_datetime;
 pub(crate) use types::{arrow_type, column_type};

@@ -7,11 +7,6 @@ use super::number_text::split_digits;
 use super::temporal::YEARS;
 use crate::zone::Zone;
 
-/// The wall-clock time in `zone` that a DATETIME column would hold for this text.
-pub(crate) fn parse_datetime(text: &str, zone: &Zone) -> Option<NaiveDateTime> {
-    read_datetime(text.as_bytes(), zone).map(|fit| fit.value)
-}
-
 /// `2024-03-05`, which is how nearly every date is written.
 #[inline]
 pub(super) fn read_plain_date(text: &[u8]) -> Option<NaiveDate> {

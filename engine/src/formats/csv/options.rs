@@ -83,10 +83,6 @@ impl CsvOptions {
         Ok(())
     }
 
-    pub(in crate::formats) fn matches_by_name(&self) -> bool {
-        self.header.has_names
-    }
-
     /// Whether JSON would take the row separator for the white space between two values.
     pub(in crate::formats) fn ends_rows_with_white_space(&self) -> bool {
         self.terminator.trim_ascii().is_empty()

@@ -7,16 +7,12 @@ use super::integers::{Integers, Sign};
 use super::schema::Column;
 use super::stripe::Stripe;
 use crate::error::{Error, Result};
+use crate::formats::calendar::gregorian_day;
 use crate::zone::Zone;
 
 const DAY_SECONDS: i64 = 86_400;
 /// 2015-01-01, from which ORC counts seconds.
 const ORC_EPOCH_SECONDS: i64 = 1_420_070_400;
-/// 1582-10-15, the first day of the Gregorian calendar.
-const GREGORIAN_START_DAY: i64 = -141_427;
-/// 0000-03-01 in the Julian calendar.
-const JULIAN_ORIGIN_DAY: i64 = -719_470;
-const JULIAN_CENTURY_DAYS: i64 = 36_525;
 /// 1900-01-01. Before it, Java puts every zone on today's standard time.
 const JAVA_ZONES_START_SECONDS: i64 = -2_208_988_800;
 
@@ -31,12 +27,7 @@ pub(super) struct Clock {
 impl Clock {
     /// The day that has, in the Gregorian calendar, the name that the writer knew `day` by.
     pub fn gregorian_day(self, day: i64) -> i64 {
-        if !self.julian || day >= GREGORIAN_START_DAY {
-            return day;
-        }
-        // The calendars agree in the third century, and drift by three days in every four.
-        let century = (day - JULIAN_ORIGIN_DAY).div_euclid(JULIAN_CENTURY_DAYS);
-        day + 2 - (century - century.div_euclid(4))
+        if self.julian { gregorian_day(day) } else { day }
     }
 }
 

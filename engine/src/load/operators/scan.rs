@@ -79,7 +79,7 @@ fn with_origin(batch: SourceBatch, split: &Split, schema: &SchemaRef) -> Result<
         columns.push(Arc::new(DictionaryArray::try_new(Int32Array::from_value(0, rows), distinct)?));
     }
     let text = batch.raw.map_or_else(|| new_null_array(&DataType::BinaryView, rows), |raw| Arc::new(raw) as ArrayRef);
-    columns.extend([Arc::new(UInt32Array::from_value(split.id, rows)), Arc::new(batch.lines), text]);
+    columns.extend([Arc::new(UInt32Array::from_value(split.id, rows)) as ArrayRef, Arc::new(batch.lines), text]);
     loose_batch(schema, columns, rows)
 }
 

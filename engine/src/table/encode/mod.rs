@@ -139,21 +139,6 @@ enum EncodedChunk {
     General(ArrowColumnChunk),
 }
 
-impl EncodedRowGroup {
-    pub fn rows(&self) -> usize {
-        self.rows
-    }
-
-    /// What the row group will add to a file, footer aside.
-    pub fn bytes(&self) -> usize {
-        let size = |chunk: &EncodedChunk| match chunk {
-            EncodedChunk::Own { pages, .. } => pages.len(),
-            EncodedChunk::General(chunk) => chunk.close().metadata.compressed_size() as usize,
-        };
-        self.chunks.iter().map(size).sum()
-    }
-}
-
 pub(crate) struct FileWriter<W: Write + Send> {
     file: SerializedFileWriter<Lent<W>>,
 }

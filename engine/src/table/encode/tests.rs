@@ -50,10 +50,7 @@ fn write(schema: SchemaRef, row_groups: &[Vec<RecordBatch>]) -> Bytes {
     let mut writer = encoder.start_file(Vec::new()).unwrap();
     for batches in row_groups {
         let row_group = encoder.encode_row_group(batches).unwrap();
-        assert_eq!(row_group.rows(), batches.iter().map(RecordBatch::num_rows).sum::<usize>());
-        let expected = writer.bytes_written() + row_group.bytes() as u64;
         writer.append(row_group).unwrap();
-        assert_eq!(writer.bytes_written(), expected);
     }
     writer.finish().unwrap().0.into()
 }
