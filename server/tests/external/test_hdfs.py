@@ -9,8 +9,8 @@ from pyarrow import orc, parquet
 from loading import NUMBERS_TABLE, assert_numbers, failed_load, load, submit, write_numbers
 from services.hdfs import BLOCK_BYTES, HdfsCluster
 
-ALICES_NUMBERS = range(60_000)
-BOBS_NUMBERS = range(60_000, 61_000)
+ALICES_NUMBERS = range(120_000)
+BOBS_NUMBERS = range(120_000, 121_000)
 
 
 @pytest.fixture(scope="module")

@@ -28,9 +28,9 @@ def stored_files(request, new_server, tmp_path_factory):
 
 
 def assert_holds_the_source(table):
-    rows = sorted(table.to_pylist(), key=lambda row: row["c1"])
+    rows = sorted(table.to_pylist(), key=lambda row: row["C1"])
     for column_id, name in enumerate(SOURCE.column_names, start=1):
-        assert [row[f"c{column_id}"] for row in rows] == SOURCE[name].to_pylist(), name
+        assert [row[f"C{column_id}"] for row in rows] == SOURCE[name].to_pylist(), name
 
 
 def test_pyarrow_reads_them(stored_files):
@@ -44,7 +44,7 @@ def test_duckdb_reads_them(stored_files):
 
 @pytest.mark.parametrize("name", ["id", "wide", "price", "total", "day", "moment", "country"])
 def test_their_statistics_do_not_hide_the_extremes(stored_files, name):
-    column = f"c{SOURCE.column_names.index(name) + 1}"
+    column = f"C{SOURCE.column_names.index(name) + 1}"
     values = SOURCE[name].drop_null().to_pylist()
     with duckdb.connect() as connection:
         for extreme in (min(values), max(values)):

@@ -88,7 +88,10 @@ fn rows_around_the_largest_packet_arrive_whole() {
     let mut sql = server.connect();
     // With its four-byte length, the middle one fills a packet exactly.
     for length in [0xff_ffff - 5, 0xff_ffff - 4, 0x100_0000] {
-        let rows = sql.rows(&format!("select repeat('x', {length}) union all select repeat('x', {length})"));
+        // `repeat` gives at most 1 MiB.
+        let pieces: Vec<_> = (0..16).map(|index| format!("repeat('x', {})", (length + index) / 16)).collect();
+        let value = format!("concat({})", pieces.join(", "));
+        let rows = sql.rows(&format!("select {value} union all select {value}"));
         assert!(rows == vec!["x".repeat(length); 2], "{length} bytes");
     }
 }
