@@ -49,6 +49,7 @@ impl Catalog {
         let mut connection = Connection::open(directory.join("catalog.db"))?;
         connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;")?;
         crate::migrations::migrate(&mut connection)?;
+        connection.execute("DELETE FROM tables WHERE is_provisional", [])?;
         let state = State::read(&connection)?;
         Ok(Self {
             store: Mutex::new(Some(Store { connection, _directory_lock: directory_lock })),
@@ -119,12 +120,14 @@ impl Catalog {
         Ok(())
     }
 
+    /// A provisional table is gone at the next start, unless a load has committed to it by then.
     pub fn create_table(
         &self,
         database: &str,
         name: &str,
         schema: Schema,
         partitions: Vec<PartitionSpec>,
+        is_provisional: bool,
     ) -> Result<Arc<Table>> {
         let mut connection = self.connection()?;
         let database_id = self.database_id(database)?;
@@ -143,7 +146,10 @@ impl Catalog {
             partitions: Vec::new(),
             files: Vec::new(),
         };
-        sql.execute("INSERT INTO tables VALUES (?, ?, ?, 0, 0)", params![empty.id, database_id, name])?;
+        sql.execute(
+            "INSERT INTO tables VALUES (?, ?, ?, 0, 0, ?)",
+            params![empty.id, database_id, name, is_provisional],
+        )?;
         let mut edit = TableEdit::new(&sql, &empty);
         edit.set_schema(schema)?;
         for partition in partitions {

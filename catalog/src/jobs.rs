@@ -33,6 +33,11 @@ impl Catalog {
         Ok(job)
     }
 
+    pub fn is_label_taken(&self, database: DatabaseId, label: &str) -> Result<bool> {
+        let query = "SELECT 1 FROM labels WHERE database_id = ? AND label = ?";
+        Ok(self.connection()?.prepare_cached(query)?.exists(params![database, label])?)
+    }
+
     /// Stores the end of a job that has nothing to commit. A cancelled job gives up its label.
     pub fn end_job(&self, job: &Job, samples: &[Sample]) -> Result<()> {
         let mut connection = self.connection()?;

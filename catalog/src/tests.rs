@@ -41,7 +41,7 @@ fn open() -> (TempDir, Catalog) {
 }
 
 fn create(catalog: &Catalog, name: &str) -> Arc<Table> {
-    catalog.create_table("db", name, schema(Partitioning::None), vec![whole()]).unwrap()
+    catalog.create_table("db", name, schema(Partitioning::None), vec![whole()], false).unwrap()
 }
 
 fn submit(catalog: &Catalog, label: &str, kind: JobKind) -> Result<Job> {
@@ -124,7 +124,8 @@ fn a_snapshot_pins_its_files() {
 #[test]
 fn automatic_partitions_appear_with_their_rows_under_distinct_names() {
     let (_directory, catalog) = open();
-    let table = catalog.create_table("db", "t", schema(Partitioning::AutoList(vec![ColumnId::FIRST])), vec![]).unwrap();
+    let table =
+        catalog.create_table("db", "t", schema(Partitioning::AutoList(vec![ColumnId::FIRST])), vec![], false).unwrap();
     let value = |value| PartitionSpec { name: "p".into(), bounds: Bounds::List(vec![vec![Scalar::Int(value)]]) };
     let files = vec![file("a", 0, value(1)), file("b", 1, value(2)), file("c", 2, value(1))];
     load(&catalog, "first", vec![change(&table, files)]).unwrap();

@@ -90,6 +90,7 @@ impl Catalog {
             if edit.changed() {
                 edited.push(edit.finish("load", Some((commit.transaction, commit.job.id)))?);
             }
+            sql.execute("UPDATE tables SET is_provisional = FALSE WHERE id = ? AND is_provisional", [table.id])?;
         }
         crate::jobs::store(&sql, &commit.job, &commit.samples)?;
         sql.commit()?;

@@ -10,6 +10,8 @@ CREATE TABLE tables (
     name TEXT NOT NULL,
     version INTEGER NOT NULL,
     schema_id INTEGER NOT NULL,
+    -- Set until the first load of a table that is created for that load.
+    is_provisional INTEGER NOT NULL,
     UNIQUE (database_id, name)
 ) STRICT;
 

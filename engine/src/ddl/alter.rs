@@ -1,35 +1,64 @@
 //! ALTER TABLE. All of a statement's clauses make one new version of the table, or none does.
 
 use chrono::Utc;
-use wharf_catalog::{Column, ColumnDefault, KeyModel, Partitioning, Schema, Table, TableEdit};
+use datafusion::execution::SessionState;
+use wharf_catalog::{Aggregate, Column, ColumnDefault, KeyModel, Partitioning, Schema, TableEdit};
 
 use super::definition::{known_column, new_column};
-use super::{keep_dynamic_partitions, partitions, properties, rules};
+use super::stored_rows::check_stored_rows;
+use super::{forget_sources_if_empty, keep_dynamic_partitions, partitions, properties, rules};
 use crate::error::{Error, Result};
 use crate::session::Scope;
-use crate::sql::ast::{Alteration, ColumnDefinition, ColumnPlace};
+use crate::sql::ast::{Alteration, ColumnDefinition, ColumnPlace, Name};
 use crate::sql::columns_in;
 use crate::table::named_partition;
 use crate::table::scalar::is_ordered;
 use crate::zone::Zone;
 
-pub(super) fn table(table: &Table, changes: Vec<Alteration>, scope: &Scope) -> Result<()> {
-    let (core, zone) = (&scope.core, scope.zone()?);
-    core.catalog.alter_table(table, "alter", |edit| {
-        let mut schema = Schema::clone(&edit.table().schema);
-        for change in changes {
-            apply(change, &mut schema, edit, &zone)?;
-        }
-        if schema != *edit.table().schema {
-            rules::check(&schema)?;
-            edit.set_schema(schema)?;
-        }
-        Ok::<_, Error>(())
-    })?;
-    core.catalog.table_by_id(table.id).map_or(Ok(()), |altered| keep_dynamic_partitions(core, &altered))
+pub(super) async fn table(
+    name: &Name,
+    changes: Vec<Alteration>,
+    scope: &mut Scope,
+    state: &SessionState,
+) -> Result<()> {
+    let (core, zone, table) = (scope.core.clone(), scope.zone()?, scope.table(name)?);
+    if changes
+        .iter()
+        .any(|change| matches!(change, Alteration::AddColumn(ColumnDefinition { generated: Some(_), .. }, _)))
+    {
+        let mut schema = Schema::clone(&table.schema);
+        changes.iter().try_for_each(|change| change_schema(change.clone(), &mut schema, &zone))?;
+        rules::check(&schema)?;
+        scope.warnings = check_stored_rows(&table, schema, scope, state).await?;
+    }
+    core.blocking(|| {
+        core.catalog.alter_table(&table, "alter", |edit| {
+            let mut schema = Schema::clone(&edit.table().schema);
+            for change in changes {
+                change_partitions(change.clone(), &schema, edit)?;
+                change_schema(change, &mut schema, &zone)?;
+            }
+            if schema != *edit.table().schema {
+                rules::check(&schema)?;
+                edit.set_schema(schema)?;
+            }
+            Ok::<_, Error>(())
+        })?;
+        core.catalog.table_by_id(table.id).map_or(Ok(()), |altered| keep_dynamic_partitions(&core, &altered))
+    })
 }
 
-fn apply(change: Alteration, schema: &mut Schema, edit: &mut TableEdit, zone: &Zone) -> Result<()> {
+fn change_schema(change: Alteration, schema: &mut Schema, zone: &Zone) -> Result<()> {
+    match change {
+        Alteration::AddColumn(definition, place) => add_column(definition, place, schema, zone)?,
+        Alteration::DropColumn(name) => drop_column(&name, schema)?,
+        Alteration::SetProperties(changed) => properties::set(schema, changed),
+        Alteration::AddPartitions(_) | Alteration::DropPartition { .. } => {}
+    }
+    Ok(())
+}
+
+fn change_partitions(change: Alteration, schema: &Schema, edit: &mut TableEdit) -> Result<()> {
     match change {
         Alteration::AddPartitions(definition) => {
             let existing: Vec<_> = edit.table().partitions.iter().map(|partition| &partition.spec).collect();
@@ -43,11 +72,10 @@ fn apply(change: Alteration, schema: &mut Schema, edit: &mut TableEdit, zone: &Z
         Alteration::DropPartition { name, if_exists } => {
             if !if_exists || edit.table().partition(&name).is_some() {
                 edit.drop_partition(named_partition(edit.table(), &name)?.id)?;
+                forget_sources_if_empty(edit)?;
             }
         }
-        Alteration::AddColumn(definition, place) => add_column(definition, place, schema, zone)?,
-        Alteration::DropColumn(name) => drop_column(&name, schema)?,
-        Alteration::SetProperties(changed) => properties::set(schema, changed),
+        Alteration::AddColumn(..) | Alteration::DropColumn(_) | Alteration::SetProperties(_) => {}
     }
     Ok(())
 }
@@ -85,6 +113,12 @@ fn add_column(
 fn fill(column: &Column, zone: &Zone) -> Result<Option<String>> {
     let now = |pattern| Some(zone.wall_clock(Utc::now()).format(pattern).to_string());
     match &column.default {
+        // Reads would add it once for each file that holds a key.
+        Some(ColumnDefault::Literal(text))
+            if column.aggregate == Some(Aggregate::Sum) && text.trim().parse() != Ok(0.0) =>
+        {
+            Err(Error::invalid(format!("The new SUM column '{}' can have no DEFAULT but 0 or NULL", column.name)))
+        }
         Some(ColumnDefault::Literal(text)) => Ok(Some(text.clone())),
         Some(ColumnDefault::CurrentTimestamp { .. }) => Ok(now("%Y-%m-%d %H:%M:%S")),
         Some(ColumnDefault::CurrentDate) => Ok(now("%Y-%m-%d")),

@@ -24,7 +24,7 @@ pub(super) async fn table(
 ) -> Result<Done> {
     let (database, name) = (scope.database(name.database)?, name.name);
     check_name("table", &name)?;
-    let mut creation = Creation { database, name, scope };
+    let mut creation = Creation { database, name, awaits_rows: matches!(body, TableBody::Query { .. }), scope };
     let outcome = match body {
         _ if creation.scope.core.catalog.table(&creation.database, &creation.name).is_ok() => {
             Err(wharf_catalog::Error::TableExists(creation.name).into())
@@ -43,6 +43,7 @@ pub(super) async fn table(
 struct Creation<'a> {
     database: String,
     name: String,
+    awaits_rows: bool,
     scope: &'a mut Scope,
 }
 
@@ -97,7 +98,7 @@ impl Creation<'_> {
         let mut unfinished = DropUnlessFilled { core: &core, table: Some(&table) };
         let columns: Vec<_> = table.schema.columns.iter().collect();
         let (done, warnings) =
-            InsertPlan::of_rows(rows, &table, &columns, None, None, self.scope)?.run(&core, state).await?;
+            InsertPlan::of_rows(rows, &table, &columns, None, None, self.scope)?.run(self.scope, state).await?;
         unfinished.table = None;
         self.scope.warnings.extend(warnings);
         Ok(done)
@@ -106,14 +107,14 @@ impl Creation<'_> {
     fn create(&self, schema: Schema, partitions: Vec<PartitionSpec>) -> Result<Arc<Table>> {
         let core = &self.scope.core;
         core.blocking(|| {
-            let table = core.catalog.create_table(&self.database, &self.name, schema, partitions)?;
+            let table = core.catalog.create_table(&self.database, &self.name, schema, partitions, self.awaits_rows)?;
             keep_dynamic_partitions(core, &table)?;
             Ok(core.catalog.table_by_id(table.id).unwrap_or(table))
         })
     }
 }
 
-/// Acts when the statement fails, and also when it is interrupted.
+/// Acts when the statement fails, and also when its future is dropped.
 struct DropUnlessFilled<'a> {
     core: &'a Core,
     table: Option<&'a Table>,

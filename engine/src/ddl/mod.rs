@@ -7,8 +7,10 @@ mod dynamic;
 mod partitions;
 mod properties;
 mod rules;
+mod stored_rows;
 
 use datafusion::execution::SessionState;
+use wharf_catalog::TableEdit;
 
 pub(crate) use self::dynamic::keep_dynamic_partitions;
 pub(crate) use self::partitions::bound_text;
@@ -23,42 +25,39 @@ use crate::table::named_partition;
 const MAX_NAME_BYTES: usize = 256;
 
 pub(crate) async fn run(ddl: Ddl, scope: &mut Scope, state: &SessionState) -> Result<Done> {
-    if let Ddl::CreateTable { name, if_not_exists, body } = ddl {
-        return create::table(name, if_not_exists, body, scope, state).await;
-    }
     let core = scope.core.clone();
-    core.blocking(|| change(ddl, scope).map(|()| collect_garbage(&core)))?;
-    Ok(Done::default())
-}
-
-fn change(ddl: Ddl, scope: &mut Scope) -> Result<()> {
-    let catalog = &scope.core.catalog;
+    let catalog = &core.catalog;
     match ddl {
+        Ddl::CreateTable { name, if_not_exists, body } => {
+            return create::table(name, if_not_exists, body, scope, state).await;
+        }
+        Ddl::AlterTable { table, changes } => alter::table(&table, changes, scope, state).await,
         Ddl::CreateDatabase { name, if_not_exists, mut properties } => {
             check_name("database", &name)?;
             take_physical_properties(&mut properties);
             properties.finish()?;
             let created = match is_information_schema(&name) {
                 true => Err(wharf_catalog::Error::DatabaseExists(name)),
-                false => catalog.create_database(&name),
+                false => core.blocking(|| catalog.create_database(&name)),
             };
             excusing(created.map_err(Error::from), if_not_exists, &[ErrorKind::DatabaseExists])
         }
         Ddl::DropDatabase { name, if_exists } => {
-            let dropped = scope.database(Some(name.clone())).and_then(|name| Ok(catalog.drop_database(&name)?));
+            let dropped =
+                scope.database(Some(name.clone())).and_then(|name| Ok(core.blocking(|| catalog.drop_database(&name))?));
             excusing(dropped, if_exists, &[ErrorKind::UnknownDatabase])?;
             scope.core.jobs.stop_jobs_in(&name);
             scope.current_database.take_if(|current| *current == name);
             Ok(())
         }
         Ddl::DropTable { name, if_exists } => {
-            let dropped = scope.table(&name).and_then(|table| Ok(catalog.drop_table(&table)?));
+            let dropped = scope.table(&name).and_then(|table| Ok(core.blocking(|| catalog.drop_table(&table))?));
             excusing(dropped, if_exists, &[ErrorKind::UnknownTable, ErrorKind::UnknownDatabase])
         }
-        Ddl::Truncate { table, partitions } => truncate(&table, partitions, scope),
-        Ddl::AlterTable { table, changes } => alter::table(&*scope.table(&table)?, changes, scope),
-        Ddl::CreateTable { .. } => Err(Error::internal("CREATE TABLE may run a query, and so cannot block")),
-    }
+        Ddl::Truncate { table, partitions } => core.blocking(|| truncate(&table, partitions, scope)),
+    }?;
+    core.blocking(|| collect_garbage(&core));
+    Ok(Done::default())
 }
 
 fn truncate(table: &Name, partitions: Option<Vec<String>>, scope: &Scope) -> Result<()> {
@@ -67,9 +66,13 @@ fn truncate(table: &Name, partitions: Option<Vec<String>>, scope: &Scope) -> Res
         for name in names {
             edit.truncate_partition(named_partition(edit.table(), &name)?.id)?;
         }
-        // With no row left, the table has had no source file either.
-        if edit.table().files.is_empty() { Ok(edit.truncate()?) } else { Ok(()) }
+        forget_sources_if_empty(edit)
     })
+}
+
+/// With no row left, the table has had no source file either.
+fn forget_sources_if_empty(edit: &mut TableEdit) -> Result<()> {
+    if edit.table().files.is_empty() { Ok(edit.truncate()?) } else { Ok(()) }
 }
 
 /// For IF EXISTS and IF NOT EXISTS.

@@ -8,7 +8,7 @@ use wharf_catalog::{Aggregate, Column, ColumnDefault, ColumnType, KeyModel, Part
 
 use super::{check_name, properties};
 use crate::error::{Error, Result};
-use crate::sql::{ExprCompiler, columns_in};
+use crate::sql::{ExprCompiler, check_type, columns_in};
 use crate::table::logical_schema;
 use crate::table::scalar::{is_ordered, parse_value};
 use crate::values::convert;
@@ -40,6 +40,7 @@ pub(super) fn check(schema: &Schema) -> Result<()> {
     check_key(schema)?;
     check_partitioning(schema)?;
     for (position, column) in schema.columns.iter().enumerate() {
+        check_type(&column.column_type).map_err(|error| error.context(format!("Column '{}'", column.name)))?;
         check_aggregate(column, schema)?;
         check_default(column).map_err(|error| error.context(format!("Invalid default value for '{}'", column.name)))?;
         check_generated(position, schema)

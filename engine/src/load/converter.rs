@@ -8,24 +8,22 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch, new_empty_array, new_null_array};
+use arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch, new_empty_array, new_null_array};
 use arrow::buffer::BooleanBuffer;
-use arrow::compute::filter_record_batch;
 use arrow::compute::kernels::numeric::neg;
-use arrow::datatypes::{DataType, Fields, Schema, SchemaRef, UInt32Type, UInt64Type};
+use arrow::compute::{cast, filter_record_batch};
+use arrow::datatypes::{DataType, Fields, Schema, SchemaRef};
 use chrono::DateTime;
-use wharf_catalog::{Action, Column, ColumnType};
+use wharf_catalog::{Column, ColumnType};
 
 use super::mapping::{ColumnSource, Mapping};
-use super::receipt::{Detail, Place, Receipt, Subject, clip};
+use super::receipt::Receipt;
+use super::verdicts::{Filled, Verdicts, misfit};
 use crate::error::{Error, Result};
 use crate::sql::{Compiled, ExprCompiler};
 use crate::table::{Router, logical_schema, loose_batch};
-use crate::values::{Converted, convert, convert_keeping_dictionaries, out_of_bounds, text_at};
+use crate::values::{Converted, convert, convert_keeping_dictionaries};
 use crate::zone::Zone;
-
-/// How much of a value a reason quotes.
-const QUOTED_BYTES: usize = 100;
 
 pub(super) struct Converter {
     mapping: Arc<Mapping>,
@@ -43,12 +41,6 @@ enum Recipe {
     Field(usize),
     FromFields(Compiled),
     FromColumns(Compiled, Zone),
-}
-
-/// A column's values before and after conversion.
-struct Filled {
-    source: ArrayRef,
-    converted: Converted,
 }
 
 impl Converter {
@@ -138,23 +130,27 @@ impl Converter {
         let fill = |source: ArrayRef, column: &Column, zone| {
             let mut converted = convert_keeping_dictionaries(&source, &column.column_type, zone)?;
             if self.mapping.negative && column.aggregate.is_some() {
-                converted.values = neg(&converted.values).map_err(|error| Error::from(error).context("NEGATIVE"))?;
+                converted = negated(converted, &column.column_type, zone)?;
             }
-            Ok::<_, Error>(Filled { source, converted })
+            Ok::<_, Error>(Filled { source, converted, lost: None })
         };
-        let mut filled = Vec::with_capacity(columns.len());
+        let compute = |expr: &Compiled, row: &[ArrayRef], column, zone| {
+            let source = expr.evaluate(row, rows)?;
+            let lost = expr.lost_rows(row, &source).map(|lost| (lost, expr.inputs(row)));
+            Ok::<_, Error>(Filled { lost, ..fill(source, column, zone)? })
+        };
+        let (mut filled, zone) = (Vec::with_capacity(columns.len()), &self.mapping.zone);
         for (column, recipe) in columns.iter().zip(&self.recipes) {
-            let source = match recipe {
-                Recipe::Field(position) => input.column(*position).clone(),
-                Recipe::FromFields(expr) => expr.evaluate(input.columns(), rows)?,
-                Recipe::FromColumns(..) => new_null_array(&DataType::Null, rows),
-            };
-            filled.push(fill(source, column, &self.mapping.zone)?);
+            filled.push(match recipe {
+                Recipe::Field(position) => fill(input.column(*position).clone(), column, zone)?,
+                Recipe::FromFields(expr) => compute(expr, input.columns(), column, zone)?,
+                Recipe::FromColumns(..) => fill(new_null_array(&DataType::Null, rows), column, zone)?,
+            });
         }
         let mut values: Vec<_> = filled.iter().map(|filled| filled.converted.values.clone()).collect();
         for (position, recipe) in self.recipes.iter().enumerate() {
             if let Recipe::FromColumns(expr, zone) = recipe {
-                filled[position] = fill(expr.evaluate(&values, rows)?, &columns[position], zone)?;
+                filled[position] = compute(expr, &values, &columns[position], zone)?;
                 values[position] = filled[position].converted.values.clone();
             }
         }
@@ -184,91 +180,12 @@ impl Converter {
     }
 }
 
-/// What has become of the rows of one batch so far.
-struct Verdicts<'a> {
-    mapping: &'a Mapping,
-    input: &'a RecordBatch,
-    /// The number of the first row, if the rows are not from a file.
-    first_line: u64,
-    receipt: &'a Receipt,
-    alive: BooleanBuffer,
-    rejected: usize,
-}
-
-impl Verdicts<'_> {
-    fn check(&mut self, column: &Column, filled: &Filled) {
-        let Converted { values, nulled, .. } = &filled.converted;
-        if !column.nullable {
-            let reason = format!("NULL value in non-nullable column '{}'", column.name);
-            self.reject(nulled.as_ref(), column, filled, |value| format!("{reason}: {}", misfit(value, column)));
-            let nulls = values.logical_nulls().filter(|nulls| nulls.null_count() > 0).map(|nulls| !nulls.inner());
-            self.reject(nulls.as_ref(), column, filled, |_| reason.clone());
-        }
-        self.reject(out_of_bounds(values, &column.column_type).as_ref(), column, filled, |value| {
-            too_large(value, column)
-        });
+/// The least integer of a type has no opposite in it, and so counts as a value that does not convert.
+fn negated(converted: Converted, column_type: &ColumnType, zone: &Zone) -> Result<Converted> {
+    if !column_type.is_integer() {
+        return Ok(Converted { values: neg(&converted.values)?, ..converted });
     }
-
-    fn note_changes(&self, column: &Column, filled: &Filled) {
-        let Converted { nulled, truncated, .. } = &filled.converted;
-        if let Some(rows) = nulled {
-            self.record(Action::Nulled, rows, column, filled, |value| {
-                format!("{}; loaded as NULL", misfit(value, column))
-            });
-        }
-        if let Some(rows) = truncated {
-            let reason =
-                |value: &str| format!("Value '{}' was cut to fit {}", clip(value, QUOTED_BYTES), column.column_type);
-            self.record(Action::Truncated, rows, column, filled, reason);
-        }
-    }
-
-    fn reject(
-        &mut self,
-        rows: Option<&BooleanBuffer>,
-        column: &Column,
-        filled: &Filled,
-        reason: impl Fn(&str) -> String,
-    ) {
-        let Some(rows) = rows else { return };
-        self.rejected += self.record(Action::Rejected, rows, column, filled, reason);
-        self.alive = &self.alive & &!rows;
-    }
-
-    /// Records those of the rows that are still alive, and returns their number.
-    fn record(
-        &self,
-        action: Action,
-        rows: &BooleanBuffer,
-        column: &Column,
-        filled: &Filled,
-        reason: impl Fn(&str) -> String,
-    ) -> usize {
-        let rows = rows & &self.alive;
-        let count = rows.count_set_bits();
-        let describe = |row| {
-            let value = text_at(&filled.source, row);
-            Detail { reason: reason(value.as_deref().unwrap_or("NULL")), value, raw_row: self.raw_row(row) }
-        };
-        let subject = Subject { table: self.mapping.target.name.clone(), column: Some(column.name.clone()), action };
-        self.receipt.record(subject, count, rows.set_indices().map(|row| (self.place(row), row)), describe);
-        count
-    }
-
-    fn place(&self, row: usize) -> Place {
-        match &self.input.columns()[self.mapping.fields.len()..] {
-            [splits, lines, _] => Place {
-                split: splits.as_primitive::<UInt32Type>().value(row),
-                line: lines.as_primitive::<UInt64Type>().value(row),
-            },
-            _ => Place { split: 0, line: self.first_line + row as u64 },
-        }
-    }
-
-    fn raw_row(&self, row: usize) -> String {
-        let (fields, origin) = self.input.columns().split_at(self.mapping.fields.len());
-        origin.last().and_then(|text| text_at(text, row)).unwrap_or_else(|| row_text(fields, row))
-    }
+    converted.then(|values| convert(&neg(&cast(values, &DataType::Decimal256(40, 0))?)?, column_type, zone))
 }
 
 pub(super) fn row_schema(mapping: &Mapping) -> SchemaRef {
@@ -276,31 +193,6 @@ pub(super) fn row_schema(mapping: &Mapping) -> SchemaRef {
     Arc::new(Schema::new(
         table.fields().iter().map(|field| field.as_ref().clone().with_nullable(true)).collect::<Fields>(),
     ))
-}
-
-pub(super) fn row_text(columns: &[ArrayRef], row: usize) -> String {
-    let values: Vec<_> =
-        columns.iter().map(|values| text_at(values, row).unwrap_or_else(|| "NULL".to_owned())).collect();
-    format!("[{}]", values.join(", "))
-}
-
-fn misfit(value: &str, column: &Column) -> String {
-    format!(
-        "Value '{}' does not convert to {} for column '{}'",
-        clip(value, QUOTED_BYTES),
-        column.column_type,
-        column.name
-    )
-}
-
-fn too_large(value: &str, column: &Column) -> String {
-    let (quoted, Column { name, column_type, .. }) = (clip(value, QUOTED_BYTES), column);
-    match column_type.max_bytes() {
-        Some(limit) if !matches!(column_type, ColumnType::Varbinary { .. }) => {
-            format!("String '{quoted}'(length={}) is too long. The max length of '{name}' is {limit}", value.len())
-        }
-        _ => format!("Value '{quoted}' is out of range. The type of '{name}' is {column_type}"),
-    }
 }
 
 /// When few rows remain their text is copied, so that they do not keep a whole read buffer alive.

@@ -10,20 +10,22 @@ use async_trait::async_trait;
 use datafusion::common::runtime::SpawnedTask;
 use datafusion::execution::TaskContext;
 use futures::TryStreamExt;
-use wharf_catalog::{FailureKind, JobFilter, JobState};
+use parking_lot::Mutex;
+use wharf_catalog::{FailureKind, JobState};
 
-use super::converter::row_text;
 use super::job::{LiveJob, failure};
 use super::operators::LoadContext;
 use super::plan::{Listing, TableFiles};
 use super::receipt::{Receipt, clip};
 use super::request::LoadRequest;
+use super::verdicts::row_text;
 use crate::command::Command;
 use crate::engine::Core;
 use crate::error::{Error, ErrorKind, Result};
 use crate::operator::{Plan, execute};
 use crate::remote::Remote;
 use crate::system::listing::{self, Cell, Columns};
+use crate::table::{Router, WriteTarget};
 
 const SAMPLE_ROWS: usize = 10;
 const MAX_SAMPLE_ROW_BYTES: usize = 4096;
@@ -63,14 +65,17 @@ impl DryRun {
         let reads = listing.reads(remote, core).await?;
         let job = LiveJob::new(request.job(), &request.options);
         let task = LoadContext::new(core.clone(), job.clone(), Some(remote.clone())).task(core.task());
-        let mut details = Vec::new();
+        let (mut details, mut routing) = (Vec::new(), Ok(()));
         for (table, rows) in listing.tables.iter().zip(&reads.tables) {
             describe_sources(table, &mut details);
             let name = Some(table.load.target.name.clone());
             let sample = |row| Finding { kind: "ROW", table: name.clone(), value: Some(row), ..Default::default() };
-            details.extend(first_rows(rows, reads.lanes, &task).await?.into_iter().map(sample));
+            let (first, routed) = read_all(rows, &table.target, reads.lanes, &task).await?;
+            details.extend(first.into_iter().map(sample));
+            routing = routing.and(routed);
         }
-        let verdict = reads.rules.judge(&job.receipt).err().map(|error| failure(&error, FailureKind::LoadRunFail));
+        let verdict =
+            routing.and(reads.rules.judge(&job.receipt)).err().map(|error| failure(&error, FailureKind::LoadRunFail));
         let state = if verdict.is_some() { JobState::Cancelled } else { JobState::Finished };
         let detail = verdict.map(|failure| format!("type:{}; msg:{}", failure.kind.name(), failure.message));
         let mut findings =
@@ -92,13 +97,9 @@ impl DryRun {
 
     fn label_in_use(&self, core: &Core) -> Result<Option<Finding>> {
         let LoadRequest { database, label, .. } = self.0.as_ref();
-        let jobs = core.jobs.list(core, JobFilter::Label(core.catalog.database_id(database)?, label))?;
+        let is_taken = core.blocking(|| core.catalog.is_label_taken(core.catalog.database_id(database)?, label))?;
         let detail = Some(wharf_catalog::Error::LabelUsed(label.clone()).to_string());
-        Ok(jobs.iter().any(|job| job.state != JobState::Cancelled).then(|| Finding {
-            kind: "WARNING",
-            detail,
-            ..Default::default()
-        }))
+        Ok(is_taken.then(|| Finding { kind: "WARNING", detail, ..Default::default() }))
     }
 }
 
@@ -149,20 +150,37 @@ fn counts(receipt: &Receipt) -> Vec<Finding> {
     totals.into_iter().chain(by_column).collect()
 }
 
-/// Runs every lane to its end.
-async fn first_rows(rows: &Plan, lanes: usize, task: &Arc<TaskContext>) -> Result<Vec<String>> {
-    let keep_first = async |mut kept: Vec<String>, batch: RecordBatch| {
-        let wanted = batch.num_rows().min(SAMPLE_ROWS - kept.len());
-        kept.extend((0..wanted).map(|row| clip(&row_text(batch.columns(), row), MAX_SAMPLE_ROW_BYTES).into_owned()));
-        Ok(kept)
+/// Runs every lane to its end. Returns the first rows, and whether the table could make the partitions for all.
+async fn read_all(
+    rows: &Plan,
+    target: &WriteTarget,
+    lanes: usize,
+    task: &Arc<TaskContext>,
+) -> Result<(Vec<String>, Result<()>)> {
+    let routing = Arc::new(Mutex::new(Ok(Router::new(target))));
+    let start = |lane| {
+        let (mut batches, routing) = (execute(rows, lane, task.clone())?, routing.clone());
+        Ok(SpawnedTask::spawn(async move {
+            let mut kept = Vec::new();
+            while let Some(batch) = batches.try_next().await? {
+                let wanted = batch.num_rows().min(SAMPLE_ROWS - kept.len());
+                kept.extend(
+                    (0..wanted).map(|row| clip(&row_text(batch.columns(), row), MAX_SAMPLE_ROW_BYTES).into_owned()),
+                );
+                let mut routing = routing.lock();
+                if let Ok(Err(error)) = routing.as_mut().map(|router| router.assign(batch.columns())) {
+                    *routing = Err(error);
+                }
+            }
+            Ok::<_, Error>(kept)
+        }))
     };
-    let start = |lane| Ok(SpawnedTask::spawn(execute(rows, lane, task.clone())?.try_fold(Vec::new(), keep_first)));
     let mut first = Vec::new();
     for lane in (0..lanes).map(start).collect::<Result<Vec<_>>>()? {
         first.extend(lane.join().await??);
     }
     first.truncate(SAMPLE_ROWS);
-    Ok(first)
+    Ok((first, routing.lock().as_ref().map(drop).map_err(Error::clone)))
 }
 
 impl fmt::Display for DryRun {

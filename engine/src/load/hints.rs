@@ -1,5 +1,7 @@
 //! Judges a load by its receipt, and says what the likely cause is where one is evident.
 
+use std::collections::BTreeSet;
+
 use wharf_catalog::{Action, RowCounts, Sample};
 
 use super::receipt::{FieldCounts, Receipt, clip, describe_sample};
@@ -18,11 +20,11 @@ pub(super) fn check_quality(receipt: &Receipt, max_filter_ratio: f64, summary: &
     if rows.filtered == 0 || rows.filtered as f64 / judged as f64 <= max_filter_ratio {
         return Ok(());
     }
-    let mut rejected = receipt.samples();
-    rejected.retain(|sample| sample.action == Action::Rejected);
+    let (rejected, changed): (Vec<_>, Vec<_>) =
+        receipt.samples().into_iter().partition(|sample| sample.action == Action::Rejected);
     let mut message = format!("{summary}. {} of {judged} rows were rejected.", rows.filtered);
     if let Some(first) = rejected.first() {
-        if let Some(hint) = hint(rows, receipt.field_counts(), &rejected).filter(|_| reads_csv) {
+        if let Some(hint) = hint(rows, receipt.field_counts(), &rejected, &changed).filter(|_| reads_csv) {
             message += &format!(" Hint: {hint}.");
         }
         message += &format!(" First: {}", clip(describe_sample(first).trim_start_matches("Error: "), MAX_QUOTED_BYTES));
@@ -30,18 +32,32 @@ pub(super) fn check_quality(receipt: &Receipt, max_filter_ratio: f64, summary: &
     Err(Error::new(ErrorKind::DataQuality, message))
 }
 
-fn hint(rows: RowCounts, field_counts: Option<FieldCounts>, rejected: &[Sample]) -> Option<String> {
-    let last_line = rejected.iter().map(|sample| sample.line).max()?;
-    let only_heads_fail =
-        rejected.len() as u64 == rows.filtered && rejected[0].line == 1 && last_line <= MAX_HEADER_LINES;
-    let is_unbroken = (1..=last_line).filter(|&line| rejected.iter().all(|sample| sample.line != line)).count()
-        <= usize::from(last_line > 2);
-    if only_heads_fail && is_unbroken && rows.filtered < rows.scanned() {
-        let lines =
-            if last_line == 1 { "line 1 fails".to_owned() } else { format!("the first {last_line} lines fail") };
-        return Some(format!("only {lines}, so the file may have a header; skip it with (skip_header = {last_line})"));
+fn hint(rows: RowCounts, field_counts: Option<FieldCounts>, rejected: &[Sample], changed: &[Sample]) -> Option<String> {
+    let is_json = |sample: &Sample| sample.raw_row.trim_start().starts_with(['{', '[']);
+    if rows.loaded == 0 && is_json(&rejected[0]) {
+        return Some("the file looks like JSON, which needs FORMAT AS \"json\"".to_owned());
     }
-    let FieldCounts { rows: miscounted, expected, least_found, most_found } = field_counts?;
+    header_hint(rows, rejected, changed).or_else(|| field_count_hint(rows, field_counts?, rejected))
+}
+
+fn header_hint(rows: RowCounts, rejected: &[Sample], changed: &[Sample]) -> Option<String> {
+    let mut lines: BTreeSet<_> = rejected.iter().map(|sample| sample.line).collect();
+    // Below a title, a header that has the right fields is not rejected: its names turn to NULL.
+    let nulled: BTreeSet<_> =
+        changed.iter().filter(|sample| sample.action == Action::Nulled).map(|sample| sample.line).collect();
+    if nulled.len() == 1 {
+        lines.extend(nulled.into_iter().filter(|&line| line <= MAX_HEADER_LINES));
+    }
+    let (&first, &last) = lines.first().zip(lines.last())?;
+    // One line between a title and a header may be empty.
+    let is_head = first == 1 && last <= MAX_HEADER_LINES && last - lines.len() as u64 <= 1;
+    let lines = if last == 1 { "line 1 fails".to_owned() } else { format!("the first {last} lines fail") };
+    (is_head && rejected.len() as u64 == rows.filtered && rows.filtered < rows.scanned())
+        .then(|| format!("only {lines}, so the file may have a header; skip it with (skip_header = {last})"))
+}
+
+fn field_count_hint(rows: RowCounts, field_counts: FieldCounts, rejected: &[Sample]) -> Option<String> {
+    let FieldCounts { rows: miscounted, expected, least_found, most_found } = field_counts;
     let (every_row_fails, example) = (miscounted == rows.scanned(), &rejected[rejected.len() - 1].raw_row);
     if every_row_fails && most_found == 1 {
         let guess = SEPARATORS.iter().find(|(separator, _)| example.matches(*separator).count() + 1 == expected);

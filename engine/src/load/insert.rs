@@ -17,7 +17,6 @@ use super::operators::{CommitRules, LoadContext, TableWrite, commit, convert};
 use super::options::JobOptions;
 use super::receipt::describe_sample;
 use super::request::check_label;
-use crate::engine::Core;
 use crate::error::{Error, ErrorKind, Result};
 use crate::operator::Plan;
 use crate::session::{Done, Scope};
@@ -36,10 +35,10 @@ impl InsertPlan {
         let table = scope.table(&insert.table)?;
         let given = given_columns(&table, insert.columns.as_deref())?;
         let query = &insert.source;
+        let is_plain =
+            query.with.is_none() && query.order_by.is_none() && query.limit_clause.is_none() && query.fetch.is_none();
         let rows = match query.body.as_ref() {
-            SetExpr::Values(_) if query.order_by.is_none() && query.limit_clause.is_none() => {
-                insert_values::plan(*insert.source.body, &given, scope, state).await?
-            }
+            SetExpr::Values(_) if is_plain => insert_values::plan(*insert.source.body, &given, scope, state).await?,
             _ => state.create_physical_plan(&scope.plan_query(insert.source, state)?.plan).await?,
         };
         let partitions = partition_names(&table, insert.partitions.as_deref())?;
@@ -98,7 +97,8 @@ impl InsertPlan {
     }
 
     /// Returns the answer, and the examples of rejected rows and changed values as warnings.
-    pub async fn run(self, core: &Arc<Core>, state: &SessionState) -> Result<(Done, Vec<String>)> {
+    pub async fn run(self, scope: &Scope, state: &SessionState) -> Result<(Done, Vec<String>)> {
+        let core = &scope.core;
         let job = core.blocking(|| core.jobs.submit(self.record, &self.options, core))?;
         let (context, task) = (LoadContext::new(core.clone(), job.clone(), None), TaskContext::from(state));
         let (error_slot, mut first_error) = tokio::sync::oneshot::channel();
@@ -108,7 +108,10 @@ impl InsertPlan {
         };
         // The job is a task of its own, so that it still rolls back if this future is dropped.
         core.cpu.spawn(job.clone().drive(core.clone(), work));
-        let _guard = StopWhenDropped(&job);
+        let guard = StopWhenDropped(&job);
+        scope.killed.run_until_cancelled(job.ended.cancelled()).await;
+        drop(guard);
+        // A job that is stopped may still commit, so only its end tells what to answer.
         job.ended.cancelled().await;
 
         let record = job.snapshot();
@@ -131,7 +134,7 @@ struct StopWhenDropped<'a>(&'a LiveJob);
 
 impl Drop for StopWhenDropped<'_> {
     fn drop(&mut self) {
-        self.0.stop(FailureKind::UserCancel, "the statement was interrupted");
+        self.0.stop(FailureKind::UserCancel, "Query execution was interrupted");
     }
 }
 

@@ -70,10 +70,18 @@ fn constant_text(expr: &Expr) -> Option<Option<String>> {
     };
     match (sign, constant) {
         (_, Value::Null) => Some(None),
-        (_, Value::Number(digits, _)) => Some(Some(format!("{sign}{digits}"))),
+        (_, Value::Number(digits, _)) if is_plain_number(digits) => Some(Some(format!("{sign}{digits}"))),
         ("", Value::SingleQuotedString(text) | Value::DoubleQuotedString(text)) => Some(Some(text.clone())),
         _ => None,
     }
+}
+
+/// Whether a number is spelled as it prints, unlike `007`, `.5` or `1e3`.
+fn is_plain_number(digits: &str) -> bool {
+    let whole = digits.split('.').next().unwrap_or_default();
+    (whole == "0" || whole.starts_with(|first| ('1'..='9').contains(&first)))
+        && !digits.contains(['e', 'E'])
+        && !digits.ends_with('.')
 }
 
 /// The text of the converted value if it converts unchanged. Any other keeps its own, so that the

@@ -115,8 +115,13 @@ impl LiveJob {
     /// It does not wait at any point, so it cannot be cancelled half done.
     pub fn commit(&self, core: &Core, transaction: TransactionId, tables: Vec<TableCommit>) -> Result<()> {
         let (job, samples) = self.final_record(None);
-        core.blocking(|| core.catalog.commit(Commit { transaction, tables, job: job.clone(), samples }))?;
-        self.open_transaction.lock().take();
+        let commit = Commit { transaction, tables, job: job.clone(), samples };
+        let outcome = core.blocking(|| core.catalog.commit(commit)).map_err(Error::from);
+        // A commit that the disk refused may yet be found whole. The next start knows, and decides about the files.
+        if outcome.as_ref().err().is_none_or(|error| error.kind() == ErrorKind::Storage) {
+            self.open_transaction.lock().take();
+        }
+        outcome?;
         *self.record.lock() = job;
         Ok(())
     }

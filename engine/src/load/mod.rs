@@ -25,6 +25,7 @@ mod receipt;
 mod request;
 mod source;
 mod split;
+mod verdicts;
 
 pub(crate) use commands::{AlterLoad, CancelLoad, LoadLabel};
 pub(crate) use dry_run::DryRun;

@@ -8,6 +8,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use wharf_catalog::{JobKind, SourceChanges, SourceIdentity};
 
 use super::converter::Converter;
+use super::mapping::Mapping;
 use super::operators::{CommitRules, FileScan, Split, TableWrite, chain, commit, convert};
 use super::request::{LoadRequest, TableLoad};
 use super::source::{Reading, Source};
@@ -17,6 +18,7 @@ use crate::error::{Error, Result};
 use crate::formats::{self, Format, SourceFile, Splits};
 use crate::operator::Plan;
 use crate::remote::{Remote, RemoteFile};
+use crate::table::WriteTarget;
 
 const FILES_INSPECTED_AT_ONCE: usize = 32;
 /// What a lane needs to run well.
@@ -30,6 +32,8 @@ pub(super) struct Listing<'a> {
 
 pub(super) struct TableFiles<'a> {
     pub load: &'a TableLoad,
+    /// With the partitions that the table has now, which may be more than at submission.
+    pub target: Arc<WriteTarget>,
     /// For each source, its files that hold any bytes.
     pub files: Vec<Vec<RemoteFile>>,
     pub changes: SourceChanges,
@@ -48,8 +52,12 @@ impl<'a> Listing<'a> {
         let mut tables = Vec::new();
         for load in &request.tables {
             let skipped = request.options.skip_loaded_files.then(Vec::new);
-            let mut table =
-                TableFiles { load, files: Vec::new(), changes: SourceChanges { skipped, ..Default::default() } };
+            let mut table = TableFiles {
+                load,
+                target: with_current_partitions(&load.target, core),
+                files: Vec::new(),
+                changes: SourceChanges { skipped, ..Default::default() },
+            };
             for source in &load.sources {
                 let mut files = list(source, remote).await?;
                 if let Some(skipped) = &mut table.changes.skipped {
@@ -75,6 +83,7 @@ impl<'a> Listing<'a> {
     pub fn empty(request: &'a LoadRequest) -> Self {
         let table = |load: &'a TableLoad| TableFiles {
             load,
+            target: load.target.clone(),
             files: vec![Vec::new(); load.sources.len()],
             changes: Default::default(),
         };
@@ -96,7 +105,7 @@ impl<'a> Listing<'a> {
             let mut division = Lanes::new(lanes, table.files.iter().flatten().map(|file| weight(file.size)).sum());
             let mut inputs = Vec::new();
             for (source, files) in table.load.sources.iter().zip(&table.files) {
-                let mapping = Arc::new(source.mapping.clone());
+                let mapping = Arc::new(Mapping { target: table.target.clone(), ..source.mapping.clone() });
                 let mut runs: Vec<(FileScan, Fields)> = Vec::new();
                 let inspections: Vec<_> = files.iter().map(|file| inspect(source, file, remote)).collect();
                 let mut inspected = stream::iter(inspections).buffered(FILES_INSPECTED_AT_ONCE);
@@ -122,8 +131,8 @@ impl<'a> Listing<'a> {
             tables.push(chain(inputs));
         }
         let options = &self.request.options;
-        let has_nothing_new = options.skip_loaded_files && self.files().next().is_none();
-        let requires_rows = core.settings.get().empty_load_as_error && !has_nothing_new;
+        // A new file without rows must be recorded, or it would fail every later run.
+        let requires_rows = core.settings.get().empty_load_as_error && !options.skip_loaded_files;
         let rules =
             CommitRules { kind: JobKind::Broker, max_filter_ratio: options.max_filter_ratio, requires_rows, reads_csv };
         Ok(Reads { tables, lanes, rules })
@@ -132,12 +141,12 @@ impl<'a> Listing<'a> {
     /// The whole plan.
     pub fn writes(self, reads: Reads, core: &Core) -> Plan {
         let write = |(rows, table): (Plan, &TableFiles)| {
-            TableWrite::plan(rows, table.load.target.clone(), &self.request.options, core)
+            TableWrite::plan(rows, table.target.clone(), &self.request.options, core)
         };
         let writes = chain(reads.tables.into_iter().zip(&self.tables).map(write).collect());
         commit(
             writes,
-            self.tables.into_iter().map(|table| (table.load.target.clone(), table.changes)).collect(),
+            self.tables.into_iter().map(|table| (table.target.clone(), table.changes)).collect(),
             reads.rules,
         )
     }
@@ -152,6 +161,11 @@ impl<'a> Listing<'a> {
     }
 }
 
+fn with_current_partitions(target: &Arc<WriteTarget>, core: &Core) -> Arc<WriteTarget> {
+    let Some(table) = core.catalog.table_by_id(target.table) else { return target.clone() };
+    Arc::new(WriteTarget { schema_id: target.schema_id, schema: target.schema.clone(), ..WriteTarget::new(&table) })
+}
+
 async fn list(source: &Source, remote: &Remote) -> Result<Vec<RemoteFile>> {
     let listings: Vec<_> = source.paths.iter().map(|path| remote.list(path)).collect();
     let mut files: Vec<_> = stream::iter(listings).buffered(FILES_INSPECTED_AT_ONCE).try_concat().await?;
@@ -162,13 +176,17 @@ async fn list(source: &Source, remote: &Remote) -> Result<Vec<RemoteFile>> {
         return Err(Error::unreadable(message));
     }
     files.retain(|file| file.size > 0);
+    // Faults that a name alone shows are found before any file is opened.
+    files.iter().try_for_each(|file| source.path_values(&file.url).and(source.rule.for_file(&file.url)).map(drop))?;
     Ok(files)
 }
 
-/// A file that was replaced counts as new.
+/// A file that was replaced counts as new, and S3's three schemes name the same files.
 fn identity(file: &RemoteFile) -> SourceIdentity {
     let version = file.e_tag.clone().unwrap_or_else(|| file.modified_ms.to_string());
-    SourceIdentity { url: file.url.clone(), fingerprint: format!("{}:{version}", file.size) }
+    let key = file.url.strip_prefix("s3a://").or_else(|| file.url.strip_prefix("s3n://"));
+    let url = key.map_or_else(|| file.url.clone(), |key| format!("s3://{key}"));
+    SourceIdentity { url, fingerprint: format!("{}:{version}", file.size) }
 }
 
 async fn inspect<'f>(

@@ -57,6 +57,7 @@ impl LoadRequest {
         storage.finish()?;
         properties.finish()?;
 
+        descriptions.iter().flat_map(|description| &description.paths).try_for_each(|path| refuse_signed(path))?;
         let mut by_table: Vec<(Arc<Table>, Vec<Description>)> = Vec::new();
         for description in descriptions {
             match by_table.iter_mut().find(|(table, _)| table.name == description.table) {
@@ -123,6 +124,15 @@ fn table_load(
         sources.push(Source::new(description, target.clone(), filters.clone(), options, now)?);
     }
     Ok(TableLoad { target, sources })
+}
+
+/// Paths are shown and stored, and a signature is a secret.
+fn refuse_signed(path: &str) -> Result<()> {
+    let query = path.split_once('?').map(|(_, query)| query.to_ascii_lowercase()).unwrap_or_default();
+    match query.split('&').any(|parameter| parameter.starts_with("sig=") || parameter.contains("signature=")) {
+        true => Err(Error::unsupported("A signed URL is not supported as a path; give the keys as properties")),
+        false => Ok(()),
+    }
 }
 
 /// None stands for every partition.

@@ -2,14 +2,19 @@
 
 use datafusion::common::DFSchema;
 use datafusion::error::Result;
+use datafusion::functions_nested::expr_fn::{array_element, map_extract};
 use datafusion::logical_expr::binary::BinaryTypeCoercer;
-use datafusion::logical_expr::planner::{ExprPlanner, PlannerResult, RawAggregateExpr, RawBinaryExpr, RawWindowExpr};
-use datafusion::logical_expr::{Expr, ExprSchemable, Operator, binary_expr};
+use datafusion::logical_expr::planner::{
+    ExprPlanner, PlannerResult, RawAggregateExpr, RawBinaryExpr, RawFieldAccessExpr, RawWindowExpr,
+};
+use datafusion::logical_expr::{Expr, ExprSchemable, GetFieldAccess, Operator, binary_expr, lit};
 use sqlparser::ast::BinaryOperator;
+use wharf_catalog::ColumnType;
 
 use super::comparison::{Comparer, comparison_of};
 use super::operators::{as_condition, as_number, binary};
 use crate::functions::call;
+use crate::values::column_type;
 use crate::zone::Zone;
 
 /// Aggregates that read text and booleans as numbers.
@@ -32,6 +37,21 @@ impl ExprPlanner for OperatorPlanner {
             // Only text compared with a date needs the zone, and that has a type as it is.
             Some(comparison) => Comparer { schema, zone: &Zone::utc() }.compare(left, op, right, comparison)?,
         }))
+    }
+
+    /// DataFusion's own look-up needs a constant key of exactly the map's key type.
+    fn plan_field_access(
+        &self,
+        access: RawFieldAccessExpr,
+        schema: &DFSchema,
+    ) -> Result<PlannerResult<RawFieldAccessExpr>> {
+        let map_type = access.expr.get_type(schema).ok().as_ref().and_then(column_type);
+        let key = match (&map_type, &access.field_access) {
+            (Some(ColumnType::Map(..)), GetFieldAccess::NamedStructField { name }) => lit(name.clone()),
+            (Some(ColumnType::Map(..)), GetFieldAccess::ListIndex { key }) => Expr::clone(key),
+            _ => return Ok(PlannerResult::Original(access)),
+        };
+        Ok(PlannerResult::Planned(array_element(map_extract(access.expr, key), lit(1i64))))
     }
 
     fn plan_substring(&self, args: Vec<Expr>) -> Result<PlannerResult<Vec<Expr>>> {

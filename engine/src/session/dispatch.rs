@@ -17,8 +17,20 @@ use crate::sql::ast::{Assignment, Parsed, Show};
 use crate::sql::{self, PlannedQuery, Statement};
 use crate::system::plan_show;
 
-pub(super) async fn run(statement: Statement, scope: &mut Scope, mut interrupt: Interrupt) -> Result<Outcome> {
-    let parsed = sql::parse(statement)?;
+pub(super) async fn run(statement: Statement, scope: &mut Scope, interrupt: Interrupt) -> Result<Outcome> {
+    let (hints, parsed) = (sql::variable_hints(&statement)?, sql::parse(statement)?);
+    if hints.is_empty() || matches!(parsed, Parsed::Set(_)) {
+        return run_parsed(parsed, scope, interrupt).await;
+    }
+    let mut hinted = scope.variables.clone();
+    hints.into_iter().try_for_each(|(name, value)| hinted.set_from_hint(&name, value))?;
+    let own = std::mem::replace(&mut scope.variables, hinted);
+    let outcome = run_parsed(parsed, scope, interrupt).await;
+    scope.variables = own;
+    outcome
+}
+
+async fn run_parsed(parsed: Parsed, scope: &mut Scope, mut interrupt: Interrupt) -> Result<Outcome> {
     if !matches!(parsed, Parsed::Show { subject: Show::Warnings, .. }) {
         scope.warnings.clear();
     }
@@ -35,7 +47,7 @@ pub(super) async fn run(statement: Statement, scope: &mut Scope, mut interrupt: 
         }
         Parsed::Insert(insert) => {
             let plan = interrupt.guard(InsertPlan::new(insert, scope, &state)).await??;
-            (done, scope.warnings) = plan.run(&core, &state).await?;
+            (done, scope.warnings) = plan.run(scope, &state).await?;
         }
         Parsed::Ddl(ddl) => done = ddl::run(ddl, scope, &state).await?,
         Parsed::CleanLabel { database, label } => {
@@ -49,7 +61,8 @@ pub(super) async fn run(statement: Statement, scope: &mut Scope, mut interrupt: 
             core.jobs.admit_waiting(&core.settings);
         }
         Parsed::KillQuery { session } => core.interrupters.interrupt(session)?,
-        Parsed::TransactionControl { is_rollback } => {
+        Parsed::TransactionControl { is_rollback, starts_read_only } => {
+            scope.is_read_only = starts_read_only;
             let warning = "Nothing was rolled back: every statement commits by itself";
             scope.warnings.extend(is_rollback.then(|| warning.to_owned()));
         }
@@ -127,7 +140,7 @@ fn check_writable(parsed: &Parsed, scope: &Scope) -> Result<()> {
         Parsed::Load(load) => !load.is_dry_run,
         other => matches!(other, Parsed::Insert(_) | Parsed::Ddl(_) | Parsed::CleanLabel { .. }),
     };
-    match writes && scope.variables.is_on("transaction_read_only") {
+    match writes && (scope.is_read_only || scope.variables.is_on("transaction_read_only")) {
         true => Err(Error::invalid("Cannot execute statement in a READ ONLY transaction")),
         false => Ok(()),
     }

@@ -55,7 +55,7 @@ impl Drop for Registration {
 
 #[derive(Clone, Debug)]
 pub(super) struct Interrupt {
-    killed: CancellationToken,
+    pub killed: CancellationToken,
     started: Instant,
     pub timeout: Option<Duration>,
 }

@@ -42,6 +42,7 @@ impl Session {
     pub fn reset(&mut self) {
         self.scope.variables = Variables::new(&self.scope.core.zone);
         self.scope.warnings.clear();
+        self.scope.is_read_only = false;
     }
 
     /// Splits text at its semicolons. Text that holds only comments has no statements.
@@ -52,9 +53,10 @@ impl Session {
     /// Dropping the future, or the rows that it gives, stops the statement.
     pub async fn execute(&mut self, statement: Statement) -> Result<Outcome> {
         let (mut scope, interrupt) = (self.scope.clone(), self.registration.next_statement());
-        let for_rows = interrupt.clone();
-        let run = async move { (dispatch::run(statement, &mut scope, for_rows).await, scope) };
-        let (outcome, scope) = interrupt.guard(AbortOnDropHandle::new(self.scope.core.cpu.spawn(run))).await??;
+        scope.killed = interrupt.killed.clone();
+        // Each kind of statement watches for a kill itself, since only it knows whether it has committed.
+        let run = async move { (dispatch::run(statement, &mut scope, interrupt).await, scope) };
+        let (outcome, scope) = AbortOnDropHandle::new(self.scope.core.cpu.spawn(run)).await?;
         self.scope = scope;
         outcome
     }

@@ -8,6 +8,7 @@ use arrow::array::ArrayRef;
 use datafusion::execution::SessionState;
 use datafusion::physical_plan::collect;
 use sqlparser::ast::{Expr, Ident, Query, SelectItem, SetExpr, Value};
+use tokio_util::sync::CancellationToken;
 use wharf_catalog::Table;
 
 use super::variables::{MYSQL_VERSION, Variables};
@@ -32,12 +33,17 @@ pub(crate) struct Scope {
     pub variables: Variables,
     /// Those of the last statement.
     pub warnings: Vec<String>,
+    /// Cancelled by KILL QUERY.
+    pub killed: CancellationToken,
+    /// From START TRANSACTION READ ONLY to its COMMIT or ROLLBACK.
+    pub(super) is_read_only: bool,
 }
 
 impl Scope {
     pub(super) fn new(core: Arc<Core>, id: u32, user: &str, host: &str) -> Self {
         let (user, host, variables) = (user.to_owned(), host.to_owned(), Variables::new(&core.zone));
-        Self { core, id, user, host, current_database: None, variables, warnings: Vec::new() }
+        let (warnings, killed) = Default::default();
+        Self { core, id, user, host, current_database: None, variables, warnings, killed, is_read_only: false }
     }
 
     pub(super) fn use_database(&mut self, name: &str) -> Result<()> {

@@ -9,7 +9,7 @@ use sqlparser::ast::Value;
 
 use self::Kind::{CharacterSet, Constant, Number, Report, SqlMode, Switch, Text, TimeZone};
 use crate::error::{Error, ErrorKind, Result};
-use crate::values::text_at;
+use crate::values::{TextFormatter, text_at};
 use crate::zone::Zone;
 
 /// What Wharf calls itself to MySQL clients, which choose their behaviour by it.
@@ -140,14 +140,19 @@ impl Variables {
 
     /// `value` is an array of one, or None for DEFAULT. A user variable keeps its `@`.
     pub fn set(&mut self, name: &str, value: Option<&dyn Array>) -> Result<()> {
-        let text = value.and_then(|value| text_at(value, 0));
         if name.starts_with('@') {
-            let is_number =
-                value.is_some_and(|value| value.data_type().is_numeric() || *value.data_type() == DataType::Boolean);
-            let literal = |text| if is_number { Value::Number(text, false) } else { Value::SingleQuotedString(text) };
-            self.user.insert(name.to_owned(), text.map_or(Value::Null, literal));
+            self.user.insert(name.to_owned(), value.map_or(Ok(Value::Null), literal)?);
             return Ok(());
         }
+        self.set_system(name, value.and_then(|value| text_at(value, 0)))
+    }
+
+    /// Hints mostly tune a cluster, so one that names no variable of ours is passed over.
+    pub fn set_from_hint(&mut self, name: &str, value: String) -> Result<()> {
+        if find(name).is_ok() { self.set_system(name, Some(value)) } else { Ok(()) }
+    }
+
+    fn set_system(&mut self, name: &str, text: Option<String>) -> Result<()> {
         let &(name, kind, _) = find(current_name(name))?;
         match (kind, text) {
             (Constant | Report, _) => return Err(Error::invalid(format!("Variable '{name}' is a read only variable"))),
@@ -157,6 +162,21 @@ impl Variables {
         };
         Ok(())
     }
+}
+
+/// A user variable is kept as the constant that stands in for it.
+fn literal(value: &dyn Array) -> Result<Value> {
+    let (mut bytes, data_type) = (Vec::new(), value.data_type());
+    if !TextFormatter::new(value)?.write(0, &mut bytes) {
+        return Ok(Value::Null);
+    }
+    let is_number =
+        (data_type.is_numeric() || *data_type == DataType::Boolean) && bytes.last().is_some_and(u8::is_ascii_digit);
+    Ok(match String::from_utf8(bytes) {
+        Ok(digits) if is_number => Value::Number(digits, false),
+        Ok(text) => Value::SingleQuotedString(text),
+        Err(binary) => Value::HexStringLiteral(binary.as_bytes().iter().map(|byte| format!("{byte:02x}")).collect()),
+    })
 }
 
 fn current_name(name: &str) -> &str {

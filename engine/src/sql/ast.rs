@@ -42,6 +42,7 @@ pub(crate) enum Parsed {
     /// BEGIN, COMMIT or ROLLBACK. Every statement commits by itself.
     TransactionControl {
         is_rollback: bool,
+        starts_read_only: bool,
     },
 }
 
@@ -140,6 +141,7 @@ pub(crate) enum TableBody {
     Query { column_names: Vec<String>, clauses: Box<TableClauses>, query: Box<Query> },
 }
 
+#[derive(Clone)]
 pub(crate) struct ColumnDefinition {
     pub name: String,
     pub column_type: ColumnType,
@@ -185,6 +187,7 @@ pub(crate) enum PartitionScheme {
     AutoList(Vec<String>),
 }
 
+#[derive(Clone)]
 pub(crate) enum PartitionDefinition {
     Named {
         name: String,
@@ -200,12 +203,14 @@ pub(crate) enum PartitionDefinition {
     },
 }
 
+#[derive(Clone)]
 pub(crate) enum PartitionValues {
     LessThan(Vec<BoundValue>),
     Between(Vec<BoundValue>, Vec<BoundValue>),
     In(Vec<Vec<BoundValue>>),
 }
 
+#[derive(Clone)]
 pub(crate) enum BoundValue {
     Min,
     Null,
@@ -213,6 +218,7 @@ pub(crate) enum BoundValue {
     Max,
 }
 
+#[derive(Clone)]
 pub(crate) enum Alteration {
     AddPartitions(PartitionDefinition),
     DropPartition { name: String, if_exists: bool },
@@ -221,6 +227,7 @@ pub(crate) enum Alteration {
     SetProperties(Properties),
 }
 
+#[derive(Clone)]
 pub(crate) enum ColumnPlace {
     First,
     After(String),

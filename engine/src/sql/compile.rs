@@ -80,9 +80,17 @@ impl ExprCompiler {
         let varies = |expr: &Expr| {
             Ok(matches!(expr, Expr::ScalarFunction(call) if call.func.signature().volatility != Volatility::Immutable))
         };
+        let gives_null = |expr: &Expr| {
+            Ok(match expr {
+                Expr::Literal(value, _) => value.is_null(),
+                Expr::Case(case) => case.else_expr.is_none(),
+                other => matches!(other, Expr::ScalarFunction(call) if call.name() == "nullif"),
+            })
+        };
+        let intends_nulls = expr.exists(gives_null)?;
         let is_repeatable = !expr.exists(varies)?;
         let expr = self.physical(expr, &schema)?;
-        Ok(Compiled { data_type: expr.data_type(&schema)?, expr, inputs, schema, is_repeatable })
+        Ok(Compiled { data_type: expr.data_type(&schema)?, expr, inputs, schema, is_repeatable, intends_nulls })
     }
 
     fn physical(&self, expr: Expr, row: &Schema) -> Result<Arc<dyn PhysicalExpr>> {
@@ -129,6 +137,8 @@ pub(crate) struct Compiled {
     inputs: Vec<usize>,
     schema: SchemaRef,
     is_repeatable: bool,
+    /// Whether the text itself asks for NULLs, as `nullif` does.
+    intends_nulls: bool,
 }
 
 impl Compiled {
@@ -140,6 +150,17 @@ impl Compiled {
     pub fn evaluate(&self, row: &[ArrayRef], rows: usize) -> Result<ArrayRef> {
         let inputs = self.inputs.iter().map(|&input| expanded(&row[input])).collect::<Result<_>>()?;
         Ok(self.expr.evaluate(&loose_batch(&self.schema, inputs, rows)?)?.into_array(rows)?)
+    }
+
+    /// The rows whose `result` is NULL though no input is, as when `str_to_date` meets another format.
+    pub fn lost_rows(&self, row: &[ArrayRef], result: &ArrayRef) -> Option<BooleanBuffer> {
+        let nulls = result.logical_nulls().filter(|nulls| nulls.null_count() > 0 && !self.intends_nulls)?;
+        let inputs = self.inputs.iter().filter_map(|&input| row[input].logical_nulls());
+        Some(inputs.fold(!nulls.inner(), |lost, valid| &lost & valid.inner()))
+    }
+
+    pub fn inputs(&self, row: &[ArrayRef]) -> Vec<ArrayRef> {
+        self.inputs.iter().map(|&input| row[input].clone()).collect()
     }
 
     /// The rows for which a condition is true, and not false or NULL.

@@ -148,7 +148,11 @@ impl VisitorMut for Rewriter<'_> {
         if select.into.is_some() {
             return ControlFlow::Break(Error::unsupported("SELECT … INTO is not supported"));
         }
+        if !select.connect_by.is_empty() {
+            return ControlFlow::Break(Error::unsupported("CONNECT BY is not supported; use WITH RECURSIVE"));
+        }
         if let [from] = select.from.as_slice()
+            && from.joins.is_empty()
             && matches!(&from.relation, TableFactor::Table { name, .. } if name.to_string().eq_ignore_ascii_case("dual"))
         {
             select.from.clear();
@@ -162,6 +166,9 @@ impl VisitorMut for Rewriter<'_> {
     }
 
     fn pre_visit_table_factor(&mut self, factor: &mut TableFactor) -> ControlFlow<Error> {
+        if let Some(clause) = ignored_clause(factor) {
+            return ControlFlow::Break(Error::unsupported(format!("{clause} is not supported")));
+        }
         self.table(factor);
         if let Some(alias) = names::table_alias(factor) {
             self.fold_alias(alias);
@@ -178,6 +185,18 @@ impl VisitorMut for Rewriter<'_> {
 
     fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Error> {
         self.expression(expr).err().map_or(ControlFlow::Continue(()), ControlFlow::Break)
+    }
+}
+
+/// A clause that DataFusion would pass over without a word.
+fn ignored_clause(factor: &TableFactor) -> Option<&'static str> {
+    match factor {
+        TableFactor::Table { sample: Some(_), .. } | TableFactor::Derived { sample: Some(_), .. } => {
+            Some("TABLESAMPLE")
+        }
+        TableFactor::Table { with_ordinality: true, .. } => Some("WITH ORDINALITY"),
+        TableFactor::Table { version: Some(_), .. } => Some("Reading an earlier version of a table"),
+        _ => None,
     }
 }
 

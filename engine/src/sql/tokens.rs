@@ -9,7 +9,12 @@ use super::dialect::WharfDialect;
 use crate::error::{Error, Result};
 
 /// Trees are walked by recursion, and a chain of operators is as deep as it is long.
-const MAX_CHAIN: usize = 2000;
+const MAX_CHAIN: usize = 4000;
+
+const OPERATOR_WORDS: [Keyword; 14] = {
+    use Keyword::*;
+    [AND, AT, COLLATE, DIV, ILIKE, IS, LIKE, MEMBER, NOT, OR, REGEXP, RLIKE, SIMILAR, XOR]
+};
 
 /// One statement, ready for [`Session::execute`](crate::Session::execute), which reports its errors.
 pub struct Statement {
@@ -55,11 +60,10 @@ pub(super) fn check_depth(tokens: &[TokenWithSpan]) -> Result<()> {
             Token::Word(word) => match word.keyword {
                 Keyword::UNION | Keyword::EXCEPT | Keyword::INTERSECT | Keyword::JOIN => relations += 1,
                 Keyword::WHEN => chain = outer.last().copied().unwrap_or(0),
-                Keyword::AND | Keyword::OR | Keyword::XOR | Keyword::DIV | Keyword::IS | Keyword::LIKE => chain += 1,
+                _ if OPERATOR_WORDS.contains(&word.keyword) => chain += 1,
                 _ => {}
             },
             Token::Whitespace(_) | Token::Number(..) | Token::SingleQuotedString(_) | Token::DoubleQuotedString(_) => {}
-            Token::Period | Token::Eq => {}
             _ => chain += 1,
         }
         if chain.max(relations) > MAX_CHAIN {
@@ -69,6 +73,25 @@ pub(super) fn check_depth(tokens: &[TokenWithSpan]) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// sqlparser reads only `FROM t PARTITION (p)`, and the originals also take `FROM t PARTITION p`.
+pub(super) fn bracket_lone_partitions(mut tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
+    let keyword = |token: &TokenWithSpan| if let Token::Word(word) = &token.token { Some(word.keyword) } else { None };
+    let solid: Vec<_> = (0..tokens.len()).filter(|&at| !matches!(tokens[at].token, Token::Whitespace(_))).collect();
+    let names_partition = |window: &&[usize]| {
+        let [before, table, word, name] = [0, 1, 2, 3].map(|offset| &tokens[window[offset]]);
+        keyword(word) == Some(Keyword::PARTITION)
+            && (before.token == Token::Period || matches!(keyword(before), Some(Keyword::FROM | Keyword::JOIN)))
+            && keyword(table).is_some()
+            && keyword(name).is_some_and(|name| !matches!(name, Keyword::BY | Keyword::FROM))
+    };
+    let names: Vec<_> = solid.windows(4).filter(names_partition).map(|window| window[3]).collect();
+    for at in names.into_iter().rev() {
+        tokens.insert(at + 1, TokenWithSpan::wrap(Token::RParen));
+        tokens.insert(at, TokenWithSpan::wrap(Token::LParen));
+    }
+    tokens
 }
 
 /// sqlparser's own `Display` leaves backslashes unescaped, which would change a string.

@@ -7,9 +7,10 @@ use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;
 use wharf_catalog::ColumnType;
 
-use super::cursor::{expected, is_word};
+use super::cursor::{Cursor, expected, is_word};
 use crate::error::{Error, Result};
 
+/// The catalog reads JSON to a depth of 128, and a struct takes three levels.
 const MAX_NESTING: usize = 14;
 const DEFAULT_VARCHAR_BYTES: u32 = 65_533;
 
@@ -17,6 +18,11 @@ pub(super) fn parse_type(parser: &mut Parser) -> Result<ColumnType> {
     let mut types = TypeParser { parser, closed_early: false };
     let column_type = types.parse(0)?;
     if types.closed_early { Err(expected(types.parser, "fewer '>'")) } else { Ok(column_type) }
+}
+
+/// Holds a type that came from a query to the rules for one that is written out.
+pub(crate) fn check_type(column_type: &ColumnType) -> Result<()> {
+    Cursor::read(&column_type.to_string(), |cursor| parse_type(&mut cursor.0)).map(drop)
 }
 
 /// CAST has a few names of its own, and its CHAR has no length.

@@ -35,7 +35,10 @@ const LOADS: Columns<JobView> = &[
     ("SCAN_ROWS", Number(|view| Some(view.job.rows.scanned() as i64))),
     ("FILTERED_ROWS", Number(|view| Some(view.job.rows.filtered as i64))),
     ("UNSELECTED_ROWS", Number(|view| Some(view.job.rows.unselected as i64))),
-    ("SINK_ROWS", Number(|view| Some(view.job.rows.loaded as i64))),
+    (
+        "SINK_ROWS",
+        Number(|view| Some(if view.job.state == JobState::Cancelled { 0 } else { view.job.rows.loaded as i64 })),
+    ),
     ("ETL_INFO", Text(JobView::etl_info)),
     ("TASK_INFO", Text(|view| Some(view.task_info()))),
     ("CREATE_TIME", Time(JobView::created)),

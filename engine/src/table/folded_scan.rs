@@ -6,6 +6,7 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use arrow::datatypes::DataType;
+use datafusion::common::TableReference;
 use datafusion::datasource::{ViewTable, provider_as_source};
 use datafusion::error::Result;
 use datafusion::functions_aggregate::expr_fn::{max, min, sum};
@@ -15,12 +16,12 @@ use datafusion::logical_expr::{
     ColumnarValue, Expr, ExprFunctionExt, LogicalPlanBuilder, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature,
     Volatility, cast, ident,
 };
-use datafusion::common::TableReference;
 use wharf_catalog::{Aggregate, Column, ColumnType};
 
 use super::TableScan;
 use super::fold::sum_overflow;
 use super::scan::ARRIVAL;
+use crate::error::Error;
 use crate::values::{arrow_type, convert, out_of_bounds};
 use crate::zone::Zone;
 
@@ -48,6 +49,13 @@ pub(super) fn view(raw: TableScan) -> Result<ViewTable> {
 fn fold(value: Expr, aggregate: Aggregate, column_type: &ColumnType) -> Result<Expr> {
     let latest = |value| last_value_udaf().call(vec![value]).order_by(vec![ident(ARRIVAL).sort(true, true)]);
     match aggregate {
+        // DataFusion's own would turn an infinity into the largest finite number.
+        Aggregate::Min | Aggregate::Max if matches!(column_type, ColumnType::Float | ColumnType::Double) => {
+            last_value_udaf()
+                .call(vec![value.clone()])
+                .order_by(vec![value.sort(aggregate == Aggregate::Max, true)])
+                .build()
+        }
         Aggregate::Min => Ok(min(value)),
         Aggregate::Max => Ok(max(value)),
         Aggregate::Replace => latest(value).build(),
@@ -101,7 +109,8 @@ impl ScalarUDFImpl for FitSum {
         let column_type = &self.column.column_type;
         let sums = convert(&arguments.args[0].to_array(arguments.number_rows)?, column_type, &Zone::utc())?;
         if sums.nulled.is_some() || out_of_bounds(&sums.values, column_type).is_some() {
-            return Err(sum_overflow(&self.column).into());
+            let advice = "filter by key to find the row, and then insert the opposite amount";
+            return Err(Error::invalid(format!("{} across loads; {advice}", sum_overflow(&self.column))).into());
         }
         Ok(sums.values.into())
     }

@@ -52,8 +52,9 @@ fn stored_schema(schema: &Schema) -> SchemaRef {
     Arc::new(ArrowSchema::new(schema.columns.iter().map(field).collect::<Vec<_>>()))
 }
 
+/// DataFusion pairs a file's columns with a plan's by name. The capital keeps it from pairing any.
 fn stored_name(column: ColumnId) -> String {
-    format!("c{column}")
+    format!("C{column}")
 }
 
 /// A batch of `schema`, except that any column may be a dictionary of its declared type. Loads

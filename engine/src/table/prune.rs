@@ -17,7 +17,10 @@ use crate::values::arrow_type;
 
 /// For each of the table's files, whether it may hold a row that passes the filter.
 pub(super) fn may_match(table: &Table, filter: Arc<dyn PhysicalExpr>) -> Result<Vec<bool>> {
-    Ok(PruningPredicateBuilder::new().with_file_schema(logical_schema(&table.schema)).try_build(filter)?.prune(&Files(table))?)
+    Ok(PruningPredicateBuilder::new()
+        .with_file_schema(logical_schema(&table.schema))
+        .try_build(filter)?
+        .prune(&Files(table))?)
 }
 
 struct Files<'a>(&'a Table);

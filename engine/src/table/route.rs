@@ -60,7 +60,7 @@ impl Router {
     }
 
     /// Like [`find`](Self::find), but describes a new partition where the table makes its own.
-    pub(super) fn assign(&mut self, columns: &[ArrayRef]) -> Result<Vec<u32>> {
+    pub fn assign(&mut self, columns: &[ArrayRef]) -> Result<Vec<u32>> {
         if self.positions.is_empty() {
             return Ok(vec![0; columns[0].len()]);
         }

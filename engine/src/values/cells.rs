@@ -27,7 +27,7 @@ impl Converted {
     }
 
     /// Passes the values through a second conversion and keeps the marks of both.
-    pub(super) fn then<E>(self, step: impl FnOnce(&ArrayRef) -> Result<Self, E>) -> Result<Self, E> {
+    pub fn then<E>(self, step: impl FnOnce(&ArrayRef) -> Result<Self, E>) -> Result<Self, E> {
         let next = step(&self.values)?;
         let truncated = valid_rows(either(self.truncated, next.truncated), next.values.nulls());
         Ok(Self { values: next.values, nulled: either(self.nulled, next.nulled), truncated })

@@ -8,6 +8,9 @@ use crate::properties::Properties;
 use crate::sql::ast::{Description, JobCondition, Load, Name, Parsed};
 use crate::sql::cursor::Cursor;
 
+/// No job is ever in the last three, but scripts ask for them.
+const STATES: [&str; 7] = ["PENDING", "LOADING", "FINISHED", "CANCELLED", "QUEUEING", "PREPARED", "ETL"];
+
 pub(super) fn statement(cursor: &mut Cursor) -> Result<Option<Parsed>> {
     let forms = ["LOAD LABEL", "DRY RUN LOAD LABEL", "CANCEL LOAD", "ALTER LOAD", "CLEAN LABEL"];
     let Some(form) = cursor.take_any(&forms) else { return Ok(None) };
@@ -42,7 +45,13 @@ fn job_condition(cursor: &mut Cursor) -> Result<JobCondition> {
     let column = cursor.take_any(&["LABEL", "STATE"]).ok_or_else(|| cursor.expected("LABEL or STATE"))?;
     cursor.expect_token(Token::Eq)?;
     let value = cursor.string()?;
-    Ok(if column == "LABEL" { JobCondition::Label(value) } else { JobCondition::State(value.to_uppercase()) })
+    Ok(if column == "LABEL" { JobCondition::Label(value) } else { JobCondition::State(state_named(&value)?) })
+}
+
+pub(super) fn state_named(name: &str) -> Result<String> {
+    let state = STATES.iter().find(|state| state.eq_ignore_ascii_case(name));
+    let unknown = || Error::invalid(format!("Unknown state '{name}'; use one of {}", STATES[..4].join(", ")));
+    state.map(|state| (*state).to_owned()).ok_or_else(unknown)
 }
 
 /// Without a `%`, the originals look for a substring.
@@ -52,15 +61,23 @@ pub(super) fn label_pattern(text: &str) -> String {
 
 fn label(cursor: &mut Cursor) -> Result<Name> {
     skip_catalog(cursor);
-    let first = cursor.value()?;
+    let first = label_part(cursor)?;
     let label = match cursor.take_token(Token::Period) {
-        true => Name { database: Some(first), name: cursor.value()? },
+        true => Name { database: Some(first), name: label_part(cursor)? },
         false => Name { database: None, name: first },
     };
     match cursor.peek(0) {
         Token::Minus | Token::Colon => Err(Error::syntax("A label that holds '-' or ':' must be written in backticks")),
         _ => Ok(label),
     }
+}
+
+/// A label such as `3e4_a` is read as a number and a word.
+fn label_part(cursor: &mut Cursor) -> Result<String> {
+    let (is_number, end) = (matches!(cursor.peek(0), Token::Number(..)), cursor.0.peek_token_ref().span.end);
+    let start = cursor.value()?;
+    let goes_on = is_number && matches!(cursor.peek(0), Token::Word(_)) && cursor.0.peek_token_ref().span.start == end;
+    Ok(if goes_on { start + &cursor.name()? } else { start })
 }
 
 fn load(cursor: &mut Cursor, is_dry_run: bool) -> Result<Load> {

@@ -7,10 +7,12 @@ use wharf_catalog::TimeUnit;
 
 use super::refuse;
 use crate::ddl::take_physical_properties;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::sql::ast::{BoundValue, PartitionDefinition, PartitionScheme, PartitionValues};
 use crate::sql::cursor::Cursor;
 use crate::table::calendar::unit_named;
+
+const MAX_SLICE_UNITS: u32 = 100_000;
 
 pub(super) fn clause(cursor: &mut Cursor) -> Result<Option<(PartitionScheme, Vec<PartitionDefinition>)>> {
     let Some(phrase) = cursor.take_any(&["PARTITION BY", "AUTO PARTITION BY"]) else { return Ok(None) };
@@ -71,6 +73,9 @@ fn time_function(cursor: &mut Cursor) -> Result<PartitionScheme> {
             cursor.expect_token(Token::Comma)?;
             cursor.expect("INTERVAL")?;
             let step = cursor.number::<NonZeroU32>()?.get();
+            if step > MAX_SLICE_UNITS {
+                return Err(Error::invalid(format!("A time_slice may span at most {MAX_SLICE_UNITS} units")));
+            }
             let unit = unit_named(&cursor.name()?)?;
             if cursor.take_token(Token::Comma) {
                 cursor.expect("FLOOR")?;

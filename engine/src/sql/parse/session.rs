@@ -1,12 +1,36 @@
 //! Statements that change a session or a setting.
 
 use sqlparser::ast::{Expr, Value};
-use sqlparser::tokenizer::Token;
+use sqlparser::tokenizer::{Token, Whitespace};
 
 use super::{database_name, refuse, refuse_any};
 use crate::error::Result;
+use crate::sql::Statement;
 use crate::sql::ast::{Assignment, Parsed};
 use crate::sql::cursor::Cursor;
+
+/// The assignments of `/*+ SET_VAR(name = value, …) */`, which hold for one statement.
+pub(crate) fn variable_hints(statement: &Statement) -> Result<Vec<(String, String)>> {
+    let mut hints = Vec::new();
+    for token in &statement.tokens {
+        let Token::Whitespace(Whitespace::MultiLineComment(comment)) = &token.token else { continue };
+        let Some(text) = comment.strip_prefix('+').filter(|text| text.to_uppercase().contains("SET_VAR")) else {
+            continue;
+        };
+        let hint = |cursor: &mut Cursor| {
+            let name = cursor.value()?.to_lowercase();
+            cursor.expect_token(Token::Eq)?;
+            Ok((name, cursor.value()?))
+        };
+        Cursor::read(text, |cursor| {
+            while !cursor.at_end() {
+                if cursor.take("SET_VAR") { hints.extend(cursor.items(hint)?) } else { cursor.0.advance_token() }
+            }
+            Ok(())
+        })?;
+    }
+    Ok(hints)
+}
 
 pub(super) fn statement(cursor: &mut Cursor) -> Result<Option<Parsed>> {
     Ok(Some(if cursor.take("USE") {
@@ -19,8 +43,8 @@ pub(super) fn statement(cursor: &mut Cursor) -> Result<Option<Parsed>> {
     } else if cursor.take("KILL QUERY") {
         Parsed::KillQuery { session: cursor.number()? }
     } else if let Some(word) = cursor.take_any(&["BEGIN", "START TRANSACTION", "COMMIT", "ROLLBACK"]) {
-        cursor.take_any(&["WORK", "READ ONLY", "READ WRITE", "WITH CONSISTENT SNAPSHOT"]);
-        Parsed::TransactionControl { is_rollback: word == "ROLLBACK" }
+        let mode = cursor.take_any(&["WORK", "READ ONLY", "READ WRITE", "WITH CONSISTENT SNAPSHOT"]);
+        Parsed::TransactionControl { is_rollback: word == "ROLLBACK", starts_read_only: mode == Some("READ ONLY") }
     } else {
         return Ok(None);
     }))

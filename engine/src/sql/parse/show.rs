@@ -2,16 +2,16 @@
 
 use std::ops::ControlFlow;
 
-use sqlparser::ast::{BinaryOperator, Expr, Query, SetExpr, Value, visit_expressions_mut};
+use sqlparser::ast::{
+    BinaryOperator, Expr, OrderBy, OrderByExpr, OrderByKind, Query, SetExpr, Value, visit_expressions_mut,
+};
 
-use super::load::label_pattern;
+use super::load::{label_pattern, state_named};
 use super::{database_name, from_database, qualified_name, refuse, refuse_temporary};
 use crate::error::{Error, Result};
 use crate::sql::ast::{JobScope, LISTING, Parsed, Show};
 use crate::sql::cursor::Cursor;
 use crate::sql::{quote_name, quote_text};
-
-const STATES: [&str; 7] = ["PENDING", "LOADING", "FINISHED", "CANCELLED", "QUEUEING", "PREPARED", "ETL"];
 
 pub(super) fn describe(cursor: &mut Cursor) -> Result<Parsed> {
     let table = qualified_name(cursor)?;
@@ -99,6 +99,12 @@ fn loads(cursor: &mut Cursor) -> Result<Parsed> {
         }
         label = required_label(condition);
     }
+    // Times are to the second, so without this the newest job might not come last.
+    if let Some(OrderBy { kind: OrderByKind::Expressions(keys), .. }) = &mut view.order_by
+        && let Some(last) = keys.last()
+    {
+        keys.push(OrderByExpr { expr: Expr::Identifier("JobId".into()), ..last.clone() });
+    }
     let subject = if lists_warnings { Show::LoadWarnings { scope, label } } else { Show::Loads { scope, label } };
     Ok(Parsed::Show { subject, view })
 }
@@ -112,17 +118,17 @@ fn apply_job_rules(condition: &mut Expr) -> ControlFlow<Error> {
             }
         }
         Expr::BinaryOp { left, op: BinaryOperator::Eq | BinaryOperator::NotEq, right } if is_column(left, "state") => {
-            if let Some(state) = text_of(right) {
-                *state = state.to_uppercase();
-                if !STATES.contains(&state.as_str()) {
-                    let known = STATES[..4].join(", ");
-                    return ControlFlow::Break(Error::invalid(format!("Unknown state '{state}'; use one of {known}")));
-                }
-            }
+            fold_state(right)?;
         }
+        Expr::InList { expr, list, .. } if is_column(expr, "state") => list.iter_mut().try_for_each(fold_state)?,
         _ => {}
     }
     ControlFlow::Continue(())
+}
+
+fn fold_state(value: &mut Expr) -> ControlFlow<Error> {
+    let folded = text_of(value).map(|text| state_named(text).map(|state| *text = state));
+    folded.and_then(Result::err).map_or(ControlFlow::Continue(()), ControlFlow::Break)
 }
 
 /// The label that every chosen job has, which lets the catalog look it up by index.
