@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 
+const MIN_LIKENESS: f64 = 1.0 / 3.0;
+
 /// Keys match in any letter case. Values may be secrets, so `Debug` shows keys alone.
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Properties {
@@ -67,12 +69,15 @@ impl Properties {
     }
 }
 
-/// The candidate spelled most like `name`.
+/// The candidate spelled most like `name`, unless even that one would be a wild guess.
 pub(crate) fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     // Scoring is quadratic, and no valid name is this long.
     let name: String = name.to_lowercase().chars().take(128).collect();
     let likeness = |candidate: &str| strsim::normalized_damerau_levenshtein(&name, &candidate.to_lowercase());
-    candidates.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+    candidates
+        .into_iter()
+        .max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+        .filter(|best| likeness(best) >= MIN_LIKENESS)
 }
 
 impl<K: Into<String>, V: Into<String>> FromIterator<(K, V)> for Properties {

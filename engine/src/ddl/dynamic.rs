@@ -37,6 +37,11 @@ impl DynamicPartitions {
             properties.take(&["dynamic_partition.time_unit"]).map(|name| calendar::unit_named(&name)).transpose()?;
         let prefix = properties.take(&["dynamic_partition.prefix"]).unwrap_or_else(|| "p".to_owned());
         let zone = properties.take(&["dynamic_partition.time_zone"]).map(|name| name.parse()).transpose()?;
+        // Doris prints "NULL" for none. Passing over real periods would drop partitions that they protect.
+        let reserved = properties.take(&["dynamic_partition.reserved_history_periods"]);
+        if reserved.is_some_and(|periods| !periods.eq_ignore_ascii_case("NULL")) {
+            return Err(Error::unsupported("dynamic_partition.reserved_history_periods is not supported"));
+        }
         if !is_enabled.unwrap_or(unit.is_some() || start.is_some() || end.is_some()) {
             return Ok(None);
         }

@@ -24,6 +24,7 @@ const PHYSICAL: &[&str] = &[
     "dynamic_partition.replication_allocation",
     "dynamic_partition.replication_num",
     "dynamic_partition.storage_medium",
+    "dynamic_partition.storage_policy",
     "enable_async_write_back",
     "enable_persistent_index",
     "enable_single_replica_compaction",

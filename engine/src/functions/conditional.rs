@@ -1,9 +1,11 @@
-//! Functions that choose one of their arguments.
+//! Functions that compare their arguments, or choose one of them.
+
+use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, BooleanArray, Datum};
-use arrow::compute::kernels::cmp::{eq, gt, lt};
+use arrow::compute::kernels::cmp::{eq, gt, gt_eq, lt, lt_eq};
 use arrow::compute::kernels::zip::zip;
-use arrow::compute::{is_not_null, is_null, nullif};
+use arrow::compute::{and_kleene, is_not_null, is_null, nullif};
 use arrow::datatypes::DataType;
 use arrow::error::ArrowError;
 use wharf_catalog::ColumnType;
@@ -21,6 +23,7 @@ pub(super) fn functions() -> Vec<Builtin> {
         Builtin::typed("nullif", 2..=2, |types, _| known_type(&types[0]), null_if_equal),
         Builtin::typed("greatest", 1..=MANY, |types, _| ordered_type(types), |call| extreme(call, gt)),
         Builtin::typed("least", 1..=MANY, |types, _| ordered_type(types), |call| extreme(call, lt)),
+        Builtin::new("is_between", 3..=3, ColumnType::Boolean, is_between),
     ]
 }
 
@@ -55,4 +58,10 @@ fn extreme(call: &Call, beats: fn(&dyn Datum, &dyn Datum) -> Result<BooleanArray
         let next = call.array(index, &call.result_type)?;
         Ok(nullif(&zip(&beats(&next, &best)?, &next, &best)?, &is_null(&next)?)?)
     })
+}
+
+fn is_between(call: &Call) -> Result<ArrayRef> {
+    let compared = ordered_type(&call.types())?;
+    let (value, low, high) = (call.array(0, &compared)?, call.array(1, &compared)?, call.array(2, &compared)?);
+    Ok(Arc::new(and_kleene(&gt_eq(&value, &low)?, &lt_eq(&value, &high)?)?))
 }

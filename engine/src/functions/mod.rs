@@ -81,6 +81,14 @@ pub(crate) fn scalar_functions() -> Vec<Arc<ScalarUDF>> {
     under_own_name.map(|(_, function)| function.clone()).collect()
 }
 
+/// The name that a scalar function goes by, or `name` itself if there is no such function.
+///
+/// DataFusion wraps a call by any other name in an alias. That hides it from a matching GROUP BY, and
+/// doubles the time to find its type at each level of nesting.
+pub(crate) fn own_name(name: &str) -> &str {
+    SCALAR_FUNCTIONS.get(name).map_or(name, |function| function.name())
+}
+
 /// A call of one of the functions defined in this module.
 pub(crate) fn call(name: &'static str, args: Vec<Expr>) -> Expr {
     Expr::ScalarFunction(ScalarFunction::new_udf(SCALAR_FUNCTIONS[name].clone(), args))

@@ -37,7 +37,12 @@ fn hint(rows: RowCounts, field_counts: Option<FieldCounts>, rejected: &[Sample],
     if rows.loaded == 0 && is_json(&rejected[0]) {
         return Some("the file looks like JSON, which needs FORMAT AS \"json\"".to_owned());
     }
-    header_hint(rows, rejected, changed).or_else(|| field_count_hint(rows, field_counts?, rejected))
+    if rows.loaded == 0 && rejected[0].raw_row.trim_end().contains('\r') {
+        return Some(r#"the lines end with a lone carriage return; try ROWS TERMINATED BY "\r""#.to_owned());
+    }
+    header_hint(rows, rejected, changed)
+        .or_else(|| field_count_hint(rows, field_counts?, rejected))
+        .or_else(|| quote_hint(field_counts, rejected))
 }
 
 fn header_hint(rows: RowCounts, rejected: &[Sample], changed: &[Sample]) -> Option<String> {
@@ -51,6 +56,14 @@ fn header_hint(rows: RowCounts, rejected: &[Sample], changed: &[Sample]) -> Opti
     let (&first, &last) = lines.first().zip(lines.last())?;
     // One line between a title and a header may be empty.
     let is_head = first == 1 && last <= MAX_HEADER_LINES && last - lines.len() as u64 <= 1;
+    let is_number = |field: &str| field.trim().trim_matches('"').parse::<i64>().is_ok();
+    // A header holds names, though a title above it may hold anything.
+    if rejected
+        .iter()
+        .any(|sample| sample.line == last && sample.raw_row.split(SEPARATORS.map(|(c, _)| c)).any(is_number))
+    {
+        return None;
+    }
     let lines = if last == 1 { "line 1 fails".to_owned() } else { format!("the first {last} lines fail") };
     (is_head && rejected.len() as u64 == rows.filtered && rows.filtered < rows.scanned())
         .then(|| format!("only {lines}, so the file may have a header; skip it with (skip_header = {last})"))
@@ -59,21 +72,34 @@ fn header_hint(rows: RowCounts, rejected: &[Sample], changed: &[Sample]) -> Opti
 fn field_count_hint(rows: RowCounts, field_counts: FieldCounts, rejected: &[Sample]) -> Option<String> {
     let FieldCounts { rows: miscounted, expected, least_found, most_found } = field_counts;
     let (every_row_fails, example) = (miscounted == rows.scanned(), &rejected[rejected.len() - 1].raw_row);
-    if every_row_fails && most_found == 1 {
-        let guess = SEPARATORS.iter().find(|(separator, _)| example.matches(*separator).count() + 1 == expected);
-        let advice = guess.map_or_else(
-            || "check COLUMNS TERMINATED BY".to_owned(),
-            |(_, sql)| format!("try COLUMNS TERMINATED BY \"{sql}\""),
-        );
+    let fits = |separator: char, row: &str| row.matches(separator).count() + 1 == expected;
+    let guess = SEPARATORS.iter().find(|(separator, _)| fits(*separator, example));
+    let advice = guess.map_or_else(
+        || "check COLUMNS TERMINATED BY".to_owned(),
+        |(_, sql)| format!("try COLUMNS TERMINATED BY \"{sql}\""),
+    );
+    if !every_row_fails {
+        None
+    } else if most_found == 1 {
         Some(format!("every row has one field, so the column separator may be wrong; {advice}"))
-    } else if every_row_fails
-        && (least_found, most_found) == (expected + 1, expected + 1)
-        && example.ends_with(SEPARATORS.map(|(c, _)| c))
+    } else if (least_found, most_found) == (expected + 1, expected + 1) && example.ends_with(SEPARATORS.map(|(c, _)| c))
     {
         Some("every row ends with a separator; allow it with (allow_trailing_separator = true)".to_owned())
-    } else if least_found > expected && rejected.iter().all(|sample| sample.raw_row.contains('"')) {
-        Some("the bad rows hold quotes, which mean nothing without (enclose = '\"')".to_owned())
+    } else if expected > 1
+        && guess.is_some_and(|(separator, _)| rejected.iter().all(|sample| fits(*separator, &sample.raw_row)))
+    {
+        Some(format!("another separator fits every row; {advice}"))
     } else {
         None
     }
+}
+
+fn quote_hint(field_counts: Option<FieldCounts>, rejected: &[Sample]) -> Option<String> {
+    let has_extra_fields = field_counts.is_some_and(|counts| counts.least_found > counts.expected);
+    let is_quoted = |sample: &Sample| match &sample.value {
+        Some(value) => value.len() > 1 && value.starts_with('"') && value.ends_with('"'),
+        None => has_extra_fields && sample.raw_row.contains('"'),
+    };
+    let hint = "the bad rows hold quotes, which mean nothing without (enclose = '\"')";
+    rejected.iter().all(is_quoted).then(|| hint.to_owned())
 }

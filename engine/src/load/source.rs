@@ -65,6 +65,10 @@ impl Source {
         let loadable = schema.columns.iter().filter(|column| column.generated.is_none());
         let listed = fields.unwrap_or_else(|| loadable.map(|column| column.name.clone()).collect());
         let known = distinct_names(listed.iter().chain(&path_fields))?;
+        // As an ignored field, it would load the rows that it marks for deletion.
+        if known.contains("__op") {
+            return Err(Error::unsupported("The field __op needs a UNIQUE KEY or PRIMARY KEY table"));
+        }
         listed.iter().chain(&path_fields).filter_map(|field| schema.column(field)).try_for_each(refuse_generated)?;
 
         let assigned = assignments(&description.assignments, schema)?;

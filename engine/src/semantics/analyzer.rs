@@ -18,7 +18,7 @@ use wharf_catalog::ColumnType;
 use super::comparison::{Comparer, comparison_of, is_plain, is_text};
 use super::operators::{as_condition, binary, converted};
 use crate::functions::typing::{Comparison, common_type};
-use crate::functions::value_at_instant;
+use crate::functions::{call, value_at_instant};
 use crate::zone::Zone;
 
 #[derive(Debug)]
@@ -73,6 +73,11 @@ impl Statement<'_> {
             }
             Expr::Between(between) => {
                 comparer.unify(vec![&mut between.expr, &mut between.low, &mut between.high], Comparison::Order)?;
+                if must_not_copy(&between.expr)? && is_plain(&between.expr.get_type(schema)?) {
+                    let operands = [&mut between.expr, &mut between.low, &mut between.high];
+                    let test = call("is_between", operands.map(|operand| take(&mut **operand)).into());
+                    return Ok(if between.negated { !test } else { test });
+                }
             }
             Expr::InList(list) => {
                 comparer.unify(once(&mut *list.expr).chain(&mut list.list).collect(), Comparison::Equality)?;
@@ -101,6 +106,12 @@ impl Statement<'_> {
         }
         Ok(expr)
     }
+}
+
+/// DataFusion turns BETWEEN into two comparisons, each with a copy of the subject. That would draw a
+/// random value twice, and double a nest of BETWEENs at each level.
+fn must_not_copy(subject: &Expr) -> Result<bool> {
+    subject.exists(|part| Ok(matches!(part, Expr::Between(_)) || part.is_volatile_node()))
 }
 
 fn rewrite_case(case: &mut Case, comparer: &Comparer) -> Result<()> {

@@ -159,7 +159,11 @@ impl Cursor {
     }
 
     pub fn query(&mut self) -> Result<Box<Query>> {
-        Ok(self.0.parse_query()?)
+        let query = self.0.parse_query()?;
+        match self.sees("INTO OUTFILE") {
+            true => Err(Error::unsupported("SELECT … INTO is not supported")),
+            false => Ok(query),
+        }
     }
 
     pub(super) fn rest_text(&mut self) -> String {

@@ -46,7 +46,7 @@ impl Dialect for WharfDialect {
     }
 
     fn is_table_factor_alias(&self, explicit: bool, keyword: &Keyword, parser: &mut Parser) -> bool {
-        MySqlDialect {}.is_table_factor_alias(explicit, keyword, parser)
+        *keyword != Keyword::INTO && MySqlDialect {}.is_table_factor_alias(explicit, keyword, parser)
     }
 
     as_in_mysql!(

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use sqlparser::ast::{Expr, Ident, Query, Select, SelectItem, SetExpr, Value};
+use sqlparser::ast::{Expr, Ident, OrderBy, OrderByKind, Query, Select, SelectItem, SetExpr, Value};
 
 /// From the names that a plan uses back to their spelling.
 #[derive(Default)]
@@ -51,6 +51,25 @@ impl Spellings {
     }
 }
 
+/// DataFusion sorts distinct rows only by what is selected, and does not look behind an alias for it.
+pub(super) fn order_by_aliases(query: &mut Query) {
+    if let SetExpr::Select(select) = query.body.as_ref()
+        && select.distinct.is_some()
+        && let Some(OrderBy { kind: OrderByKind::Expressions(keys), .. }) = &mut query.order_by
+    {
+        // A constant is a position, and a bare name may already be an alias.
+        for key in keys.iter_mut().filter(|key| !matches!(key.expr, Expr::Value(_) | Expr::Identifier(_))) {
+            let alias = select.projection.iter().find_map(|item| match item {
+                SelectItem::ExprWithAlias { expr, alias } if *expr == key.expr => Some(alias),
+                _ => None,
+            });
+            if let Some(alias) = alias {
+                key.expr = Expr::Identifier(alias.clone());
+            }
+        }
+    }
+}
+
 /// None if the outermost select list has a wildcard, and so does not name every column itself.
 pub(super) fn written_labels(query: &Query) -> Option<Vec<String>> {
     let mut body = query.body.as_ref();
@@ -64,7 +83,7 @@ pub(super) fn written_labels(query: &Query) -> Option<Vec<String>> {
     }
 }
 
-fn written_label(item: &SelectItem) -> Option<String> {
+pub(super) fn written_label(item: &SelectItem) -> Option<String> {
     match item {
         SelectItem::ExprWithAlias { alias, .. } => Some(alias.value.clone()),
         SelectItem::UnnamedExpr(Expr::Value(constant)) => {

@@ -18,6 +18,7 @@ mod query;
 mod rewrite;
 mod tokens;
 mod types;
+mod using;
 
 pub(crate) use compile::{Compiled, ExprCompiler, columns_in};
 pub(crate) use cursor::Cursor;

@@ -5,8 +5,8 @@ use std::convert::Infallible;
 use std::ops::ControlFlow;
 
 use sqlparser::ast::{
-    AccessExpr, Expr, Ident, JoinConstraint, JoinOperator, ObjectNamePart, Query, Select, TableAlias, TableFactor,
-    Value, Visit, Visitor,
+    AccessExpr, Expr, Ident, JoinConstraint, JoinOperator, ObjectName, ObjectNamePart, Query, Select, TableAlias,
+    TableFactor, Value, Visit, Visitor,
 };
 
 use super::DEFAULT_CATALOG;
@@ -65,10 +65,16 @@ pub(super) fn table_alias(factor: &mut TableFactor) -> Option<&mut TableAlias> {
     }
 }
 
-pub(super) fn fold_join_columns(select: &mut Select) {
+pub(super) fn fold_last(name: &mut ObjectName) {
+    if let Some(ObjectNamePart::Identifier(last)) = name.0.last_mut() {
+        fold(last);
+    }
+}
+
+pub(super) fn join_constraints(select: &mut Select) -> impl Iterator<Item = &mut JoinConstraint> {
     use JoinOperator::*;
-    for join in select.from.iter_mut().flat_map(|from| &mut from.joins) {
-        if let Join(constraint)
+    select.from.iter_mut().flat_map(|from| &mut from.joins).filter_map(|join| match &mut join.join_operator {
+        Join(constraint)
         | Inner(constraint)
         | Left(constraint)
         | LeftOuter(constraint)
@@ -78,16 +84,9 @@ pub(super) fn fold_join_columns(select: &mut Select) {
         | LeftSemi(constraint)
         | RightSemi(constraint)
         | LeftAnti(constraint)
-        | RightAnti(constraint) = &mut join.join_operator
-            && let JoinConstraint::Using(columns) = constraint
-        {
-            for column in columns {
-                if let Some(ObjectNamePart::Identifier(name)) = column.0.last_mut() {
-                    fold(name);
-                }
-            }
-        }
-    }
+        | RightAnti(constraint) => Some(constraint),
+        _ => None,
+    })
 }
 
 /// In `t.c[1].Field`, gathers `t.c` into one path and turns `Field` into text, so that neither a

@@ -5,18 +5,18 @@ use std::mem::replace;
 use std::ops::ControlFlow;
 
 use sqlparser::ast::{
-    BinaryOperator, Expr, FunctionArguments, Ident, ObjectName, ObjectNamePart, Query, Select, TableAlias, TableFactor,
-    UnaryOperator, Value, VisitMut, VisitorMut,
+    BinaryOperator, Expr, FunctionArguments, Ident, JoinConstraint, ObjectName, ObjectNamePart, Query, Select,
+    TableAlias, TableFactor, UnaryOperator, Value, VisitMut, VisitorMut,
 };
 use wharf_catalog::ColumnType;
 
 use super::cursor::Cursor;
-use super::labels::Spellings;
+use super::labels::{Spellings, order_by_aliases};
 use super::names::{self, Qualifiers};
 use super::types::parse_cast_type;
-use super::{DEFAULT_CATALOG, Environment};
+use super::{DEFAULT_CATALOG, Environment, using};
 use crate::error::{Error, Result};
-use crate::functions::refusal;
+use crate::functions::{cast_function, own_name, refusal};
 use crate::semantics::{call, rewrite_syntax};
 
 pub(super) struct Rewriter<'a> {
@@ -114,7 +114,7 @@ impl<'a> Rewriter<'a> {
                 let has_arguments = matches!(&function.args, FunctionArguments::List(list) if !list.args.is_empty());
                 match self.environment.session_function(&name).filter(|_| !has_arguments) {
                     Some(value) => *expr = Expr::value(value),
-                    None if function.name.0.len() == 1 => function.name = Ident::new(name).into(),
+                    None if function.name.0.len() == 1 => function.name = Ident::new(own_name(&name)).into(),
                     None => {}
                 }
             }
@@ -127,7 +127,8 @@ impl<'a> Rewriter<'a> {
     /// Every cast goes through the conversion table that loads use.
     fn cast(&mut self, value: Expr, type_text: &str) -> Result<Expr> {
         let column_type = Cursor::read(type_text, |cursor| parse_cast_type(&mut cursor.0))?;
-        let name = format!("cast#{}", self.casts.len());
+        // Under any name but its own, a call gets an alias. See `own_name`.
+        let name = cast_function(column_type.clone()).name().to_owned();
         let cast = call(&name, vec![value]);
         self.casts.insert(name, column_type);
         Ok(cast)
@@ -158,11 +159,25 @@ impl VisitorMut for Rewriter<'_> {
             select.from.clear();
         }
         self.spellings.name_items(select);
-        names::fold_join_columns(select);
+        for constraint in names::join_constraints(select) {
+            match constraint {
+                JoinConstraint::On(condition) => *condition = as_condition(take(condition)),
+                JoinConstraint::Using(columns) => columns.iter_mut().for_each(names::fold_last),
+                JoinConstraint::Natural | JoinConstraint::None => {}
+            }
+        }
         for condition in select.selection.iter_mut().chain(&mut select.having) {
             *condition = as_condition(take(condition));
         }
         ControlFlow::Continue(())
+    }
+
+    fn post_visit_select(&mut self, select: &mut Select) -> ControlFlow<Error> {
+        flow(using::resolve_select(select))
+    }
+
+    fn post_visit_query(&mut self, query: &mut Query) -> ControlFlow<Error> {
+        flow(using::resolve_order(query).map(|()| order_by_aliases(query)))
     }
 
     fn pre_visit_table_factor(&mut self, factor: &mut TableFactor) -> ControlFlow<Error> {
@@ -184,8 +199,12 @@ impl VisitorMut for Rewriter<'_> {
     }
 
     fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Error> {
-        self.expression(expr).err().map_or(ControlFlow::Continue(()), ControlFlow::Break)
+        flow(self.expression(expr))
     }
+}
+
+fn flow(outcome: Result<()>) -> ControlFlow<Error> {
+    outcome.err().map_or(ControlFlow::Continue(()), ControlFlow::Break)
 }
 
 /// A clause that DataFusion would pass over without a word.

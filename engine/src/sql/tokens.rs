@@ -3,7 +3,7 @@
 use std::fmt;
 
 use sqlparser::keywords::Keyword;
-use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
+use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer, Whitespace};
 
 use super::dialect::WharfDialect;
 use crate::error::{Error, Result};
@@ -78,7 +78,7 @@ pub(super) fn check_depth(tokens: &[TokenWithSpan]) -> Result<()> {
 /// sqlparser reads only `FROM t PARTITION (p)`, and the originals also take `FROM t PARTITION p`.
 pub(super) fn bracket_lone_partitions(mut tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
     let keyword = |token: &TokenWithSpan| if let Token::Word(word) = &token.token { Some(word.keyword) } else { None };
-    let solid: Vec<_> = (0..tokens.len()).filter(|&at| !matches!(tokens[at].token, Token::Whitespace(_))).collect();
+    let solid = solid_positions(&tokens);
     let names_partition = |window: &&[usize]| {
         let [before, table, word, name] = [0, 1, 2, 3].map(|offset| &tokens[window[offset]]);
         keyword(word) == Some(Keyword::PARTITION)
@@ -92,6 +92,23 @@ pub(super) fn bracket_lone_partitions(mut tokens: Vec<TokenWithSpan>) -> Vec<Tok
         tokens.insert(at, TokenWithSpan::wrap(Token::LParen));
     }
     tokens
+}
+
+/// `JOIN [broadcast] t` says how a cluster should move rows, which changes no result.
+pub(super) fn drop_join_hints(mut tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
+    for window in solid_positions(&tokens).windows(4) {
+        if let [Token::Word(join), Token::LBracket, Token::Word(_), Token::RBracket] =
+            [0, 1, 2, 3].map(|offset| &tokens[window[offset]].token)
+            && join.keyword == Keyword::JOIN
+        {
+            window[1..].iter().for_each(|&at| tokens[at].token = Token::Whitespace(Whitespace::Space));
+        }
+    }
+    tokens
+}
+
+fn solid_positions(tokens: &[TokenWithSpan]) -> Vec<usize> {
+    (0..tokens.len()).filter(|&at| !matches!(tokens[at].token, Token::Whitespace(_))).collect()
 }
 
 /// sqlparser's own `Display` leaves backslashes unescaped, which would change a string.

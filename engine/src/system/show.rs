@@ -1,10 +1,12 @@
 //! Plans a SHOW statement: its subject's rows, under its own WHERE, ORDER BY and LIMIT.
 
+use std::convert::Infallible;
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use datafusion::datasource::{MemTable, TableProvider, ViewTable};
 use datafusion::execution::SessionState;
-use sqlparser::ast::{Query, Value};
+use sqlparser::ast::{Expr, Query, Value, visit_expressions_mut};
 
 use super::create_table::create_table;
 use super::information_schema::TABLE_NAMES;
@@ -64,8 +66,23 @@ const BROKERS: Columns<Broker> = &[
     ("ErrMsg", Text(|_| text(""))),
 ];
 
-pub(crate) fn plan_show(subject: Show, view: Box<Query>, scope: &Scope, state: &SessionState) -> Result<PlannedQuery> {
+pub(crate) fn plan_show(
+    subject: Show,
+    mut view: Box<Query>,
+    scope: &Scope,
+    state: &SessionState,
+) -> Result<PlannedQuery> {
     let NamedTable { provider, column_spellings: labels } = rows(subject, scope)?;
+    // A heading such as `Tables_in_shop` differs from its column's name.
+    let schema = provider.schema();
+    let ControlFlow::<Infallible>::Continue(()) = visit_expressions_mut(&mut view, |expr| {
+        if let Expr::Identifier(name) = expr
+            && let Some(position) = labels.iter().position(|label| label.eq_ignore_ascii_case(&name.value))
+        {
+            name.value.clone_from(schema.field(position).name());
+        }
+        ControlFlow::Continue(())
+    });
     Ok(PlannedQuery { labels, ..plan_query(view, state, &WithListing { provider, scope })? })
 }
 

@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use serde_json::value::RawValue;
 
 use super::JsonOptions;
-use crate::formats::WantedField;
+use crate::formats::{Fault, WantedField};
 use crate::json_path::{JsonPath, for_each_member, unquoted};
 
 pub(super) struct Picker {
@@ -58,7 +58,8 @@ impl Picker {
         Self { folded_slots: names.map(|(name, &slot)| (name.to_lowercase(), slot)).collect(), slots, columns }
     }
 
-    pub fn append(&mut self, row: &RawValue) {
+    /// Refuses an object that has keys but none of the fields, since it is likely a wrapper around the rows.
+    pub fn append(&mut self, row: &RawValue) -> Result<(), Fault> {
         let mut members = vec![None; self.slots.len()];
         let mut has_other_keys = false;
         for_each_member(row.get(), |key, value| match self.slots.get(key) {
@@ -71,6 +72,9 @@ impl Picker {
                     members[slot].get_or_insert(value);
                 }
             });
+            if members.iter().all(Option::is_none) {
+                return Err(Fault::Other("No key of the object names a field; check json_root and jsonpaths".into()));
+            }
         }
         for column in &mut self.columns {
             let value = match &column.source {
@@ -85,6 +89,7 @@ impl Picker {
             };
             column.values.append_option(text);
         }
+        Ok(())
     }
 
     pub fn finish(&mut self) -> Vec<ArrayRef> {

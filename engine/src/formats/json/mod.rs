@@ -81,11 +81,13 @@ impl Reader {
             start = span.end;
             self.line += memchr::memchr_iter(b'\n', &text[span.clone()]).count() as u64;
             match frame {
-                Frame::Row { value, .. } => {
-                    self.picker.append(value);
-                    lines.push(line);
-                    raw.append_value(&text[span]);
-                }
+                Frame::Row { value, .. } => match self.picker.append(value) {
+                    Ok(()) => {
+                        lines.push(line);
+                        raw.append_value(&text[span]);
+                    }
+                    Err(fault) => malformed.push(Malformed { line, raw: text.slice(span), fault }),
+                },
                 Frame::Bad { fault, .. } => malformed.push(Malformed { line, raw: text.slice(span), fault }),
                 Frame::Filler { .. } => {}
             }

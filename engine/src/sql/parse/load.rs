@@ -1,6 +1,6 @@
 //! LOAD LABEL, and the statements that steer its jobs.
 
-use sqlparser::tokenizer::Token;
+use sqlparser::tokenizer::{Token, Word};
 
 use super::{from_database, partition_names, refuse_any, set_once, skip_catalog};
 use crate::error::{Error, Result};
@@ -72,11 +72,12 @@ fn label(cursor: &mut Cursor) -> Result<Name> {
     }
 }
 
-/// A label such as `3e4_a` is read as a number and a word.
+/// A label such as `3e4_a` is read as two tokens, the first of which ends with the exponent.
 fn label_part(cursor: &mut Cursor) -> Result<String> {
-    let (is_number, end) = (matches!(cursor.peek(0), Token::Number(..)), cursor.0.peek_token_ref().span.end);
+    let is_bare = matches!(cursor.peek(0), Token::Number(..) | Token::Word(Word { quote_style: None, .. }));
+    let end = cursor.0.peek_token_ref().span.end;
     let start = cursor.value()?;
-    let goes_on = is_number && matches!(cursor.peek(0), Token::Word(_)) && cursor.0.peek_token_ref().span.start == end;
+    let goes_on = is_bare && matches!(cursor.peek(0), Token::Word(_)) && cursor.0.peek_token_ref().span.start == end;
     Ok(if goes_on { start + &cursor.name()? } else { start })
 }
 

@@ -13,7 +13,7 @@ pub(crate) use self::session::variable_hints;
 use super::Statement;
 use super::ast::{Insert, Name, Parsed};
 use super::cursor::Cursor;
-use super::tokens::bracket_lone_partitions;
+use super::tokens::{bracket_lone_partitions, drop_join_hints};
 use crate::error::{Error, Result};
 
 /// The only catalog. Tools that know StarRocks put it before a database's name.
@@ -55,7 +55,7 @@ const OTHER_STATEMENTS: &[&str] = &[
 ];
 
 pub(crate) fn parse(statement: Statement) -> Result<Parsed> {
-    let mut cursor = Cursor::over(bracket_lone_partitions(statement.tokens))?;
+    let mut cursor = Cursor::over(bracket_lone_partitions(drop_join_hints(statement.tokens)))?;
     let parsed = match cursor.take_any(&["EXPLAIN", "DESCRIBE", "DESC"]) {
         Some(word) => explain_or_describe(&mut cursor, word)?,
         None => plain_statement(&mut cursor)?,
