@@ -1,28 +1,23 @@
 //! Opening the catalog, its copy in memory, and databases and tables coming and going.
 
 use std::collections::{BTreeMap, HashMap};
-use std::fs::{File, TryLockError};
 use std::path::Path;
 use std::sync::{Arc, Weak};
-use std::time::{SystemTime, UNIX_EPOCH};
 
-use parking_lot::{MappedMutexGuard, Mutex, MutexGuard, RwLock};
-use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ToSql, ValueRef};
+use parking_lot::{Mutex, RwLock};
 use rusqlite::{Connection, params};
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 
-use crate::{DataFile, DatabaseId, Error, Partition, PartitionSpec, Result, Schema, Table, TableEdit, TableId};
+use crate::commit::Waiting;
+use crate::store::{Json, Store, now_ms, records, rows};
+use crate::{
+    DataFile, DatabaseId, Error, FileContents, Origin, Partition, PartitionSpec, Result, Schema, Table, TableEdit,
+    TableId, files, prepared,
+};
 
 pub struct Catalog {
-    /// Held for the whole of a change, until `state` shows it. So a writer sees the true state.
-    store: Mutex<Option<Store>>,
+    pub(crate) store: Store,
     pub(crate) state: RwLock<State>,
-}
-
-struct Store {
-    connection: Connection,
-    _directory_lock: File,
+    pub(crate) waiting: Mutex<Vec<Waiting>>,
 }
 
 #[derive(Default)]
@@ -30,7 +25,7 @@ pub(crate) struct State {
     databases: BTreeMap<String, Database>,
     pub tables: HashMap<TableId, Arc<Table>>,
     /// Each path, with the record through which running queries pin it.
-    pub garbage: BTreeMap<String, Weak<DataFile>>,
+    pub garbage: BTreeMap<String, Weak<FileContents>>,
 }
 
 struct Database {
@@ -41,25 +36,17 @@ struct Database {
 impl Catalog {
     /// Opens or creates the catalog in a directory that exists, and locks the directory.
     pub fn open(directory: &Path) -> Result<Self> {
-        let directory_lock = File::create(directory.join("LOCK"))?;
-        directory_lock.try_lock().map_err(|error| match error {
-            TryLockError::WouldBlock => Error::Locked(directory.to_owned()),
-            TryLockError::Error(error) => error.into(),
+        let store = Store::open(directory)?;
+        let state = store.write(|sql| {
+            sql.execute("DELETE FROM tables WHERE is_provisional", [])?;
+            State::read(sql)
         })?;
-        let mut connection = Connection::open(directory.join("catalog.db"))?;
-        connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;")?;
-        crate::migrations::migrate(&mut connection)?;
-        connection.execute("DELETE FROM tables WHERE is_provisional", [])?;
-        let state = State::read(&connection)?;
-        Ok(Self {
-            store: Mutex::new(Some(Store { connection, _directory_lock: directory_lock })),
-            state: RwLock::new(state),
-        })
+        Ok(Self { store, state: RwLock::new(state), waiting: Mutex::default() })
     }
 
     /// Releases the directory. Every later change fails.
     pub fn close(&self) {
-        self.store.lock().take();
+        self.store.close();
     }
 
     pub fn databases(&self) -> Vec<String> {
@@ -92,28 +79,29 @@ impl Catalog {
     }
 
     pub fn create_database(&self, name: &str) -> Result<()> {
-        let mut connection = self.connection()?;
+        let mut connection = self.store.connection()?;
         if self.database_id(name).is_ok() {
             return Err(Error::DatabaseExists(name.to_owned()));
         }
         let sql = connection.transaction()?;
-        let id = DatabaseId(next_id(&sql)?);
+        let id = DatabaseId(self.store.next_id());
         sql.execute("INSERT INTO databases VALUES (?, ?)", params![id, name])?;
-        sql.commit()?;
+        self.store.seal(sql)?;
         self.state.write().databases.insert(name.to_owned(), Database { id, tables: BTreeMap::new() });
         Ok(())
     }
 
     /// Its tables, labels and jobs go with it.
     pub fn drop_database(&self, name: &str) -> Result<()> {
-        let mut connection = self.connection()?;
+        let mut connection = self.store.connection()?;
         let (id, tables) = (self.database_id(name)?, self.tables(name)?);
         let sql = connection.transaction()?;
         for table in &tables {
-            sql.execute("INSERT INTO garbage SELECT path FROM files WHERE table_id = ?", [table.id])?;
+            prepared::refuse_conflict(&sql, table.id, |_| true)?;
+            files::discard_all(&sql, table.id)?;
         }
         sql.execute("DELETE FROM databases WHERE id = ?", [id])?;
-        sql.commit()?;
+        self.store.seal(sql)?;
         let mut state = self.state.write();
         tables.iter().for_each(|table| state.remove(table));
         state.databases.remove(name);
@@ -128,18 +116,20 @@ impl Catalog {
         schema: Schema,
         partitions: Vec<PartitionSpec>,
         is_provisional: bool,
+        user: &str,
     ) -> Result<Arc<Table>> {
-        let mut connection = self.connection()?;
+        let mut connection = self.store.connection()?;
         let database_id = self.database_id(database)?;
         if self.table(database, name).is_ok() {
             return Err(Error::TableExists(name.to_owned()));
         }
         let sql = connection.transaction()?;
         let empty = Table {
-            id: TableId(next_id(&sql)?),
+            id: TableId(self.store.next_id()),
             database_id,
             database: database.to_owned(),
             name: name.to_owned(),
+            created_at_ms: now_ms(),
             version: Default::default(),
             schema_id: Default::default(),
             schema: Arc::new(schema.clone()),
@@ -147,26 +137,27 @@ impl Catalog {
             files: Vec::new(),
         };
         sql.execute(
-            "INSERT INTO tables VALUES (?, ?, ?, 0, 0, ?)",
-            params![empty.id, database_id, name, is_provisional],
+            "INSERT INTO tables VALUES (?, ?, ?, 0, 0, ?, ?)",
+            params![empty.id, database_id, name, is_provisional, empty.created_at_ms],
         )?;
-        let mut edit = TableEdit::new(&sql, &empty);
+        let mut edit = TableEdit::new(&sql, &self.store, &empty);
         edit.set_schema(schema)?;
         for partition in partitions {
             edit.add_partition(partition)?;
         }
-        let edited = edit.finish("create", None)?;
-        sql.commit()?;
+        let edited = edit.finish(&Origin::statement("CREATE TABLE", user))?;
+        self.store.seal(sql)?;
         Ok(edited.publish(&mut self.state.write()))
     }
 
     pub fn drop_table(&self, table: &Table) -> Result<()> {
-        let mut connection = self.connection()?;
+        let mut connection = self.store.connection()?;
         let table = self.current(table)?;
         let sql = connection.transaction()?;
-        sql.execute("INSERT INTO garbage SELECT path FROM files WHERE table_id = ?", [table.id])?;
+        prepared::refuse_conflict(&sql, table.id, |_| true)?;
+        files::discard_all(&sql, table.id)?;
         sql.execute("DELETE FROM tables WHERE id = ?", [table.id])?;
-        sql.commit()?;
+        self.store.seal(sql)?;
         self.state.write().remove(&table);
         Ok(())
     }
@@ -175,29 +166,24 @@ impl Catalog {
     pub fn alter_table<E: From<Error>>(
         &self,
         table: &Table,
-        operation: &str,
+        origin: Origin<'_>,
         change: impl FnOnce(&mut TableEdit<'_>) -> Result<(), E>,
     ) -> Result<(), E> {
-        let mut connection = self.connection()?;
+        let mut connection = self.store.connection()?;
         let table = self.current(table)?;
         let sql = connection.transaction().map_err(Error::from)?;
-        let mut edit = TableEdit::new(&sql, &table);
+        let mut edit = TableEdit::new(&sql, &self.store, &table);
         change(&mut edit)?;
         if edit.changed() {
-            let edited = edit.finish(operation, None)?;
-            sql.commit().map_err(Error::from)?;
+            let edited = edit.finish(&origin)?;
+            self.store.seal(sql)?;
             edited.publish(&mut self.state.write());
         }
         Ok(())
     }
 
-    fn current(&self, table: &Table) -> Result<Arc<Table>> {
+    pub(crate) fn current(&self, table: &Table) -> Result<Arc<Table>> {
         self.table_by_id(table.id).ok_or_else(|| Error::UnknownTable(format!("{}.{}", table.database, table.name)))
-    }
-
-    pub(crate) fn connection(&self) -> Result<MappedMutexGuard<'_, Connection>> {
-        MutexGuard::try_map(self.store.lock(), |store| store.as_mut().map(|store| &mut store.connection))
-            .map_err(|_| Error::Closed)
     }
 }
 
@@ -207,13 +193,24 @@ impl State {
         for (id, name) in rows(connection, "SELECT id, name FROM databases", [], |row| row.try_into())? {
             state.databases.insert(name, Database { id, tables: BTreeMap::new() });
         }
-        let query = "SELECT t.id, d.id, d.name, t.name, t.version, s.id, s.record FROM tables t
+        let query = "SELECT t.id, d.id, d.name, t.name, t.created_at_ms, t.version, s.id, s.record FROM tables t
             JOIN databases d ON d.id = t.database_id JOIN schemas s ON s.table_id = t.id AND s.id = t.schema_id";
-        for (id, database_id, database, name, version, schema_id, Json(schema)) in
+        for (id, database_id, database, name, created_at_ms, version, schema_id, Json(schema)) in
             rows(connection, query, [], |row| row.try_into())?
         {
-            let (partitions, files) = (read_partitions(connection, id)?, read_files(connection, id)?);
-            state.put(Table { id, database_id, database, name, version, schema_id, schema, partitions, files });
+            let (partitions, files) = (read_partitions(connection, id)?, files::read(connection, id)?);
+            state.put(Arc::new(Table {
+                id,
+                database_id,
+                database,
+                name,
+                created_at_ms,
+                version,
+                schema_id,
+                schema,
+                partitions,
+                files,
+            }));
         }
         let garbage = rows(connection, "SELECT path FROM garbage", [], |row| Ok((row.get(0)?, Weak::new())))?;
         state.garbage.extend(garbage);
@@ -224,8 +221,7 @@ impl State {
         self.databases.get(name).ok_or_else(|| Error::UnknownDatabase(name.to_owned()))
     }
 
-    pub fn put(&mut self, table: Table) -> Arc<Table> {
-        let table = Arc::new(table);
+    pub fn put(&mut self, table: Arc<Table>) -> Arc<Table> {
         if let Some(database) = self.databases.get_mut(&table.database) {
             database.tables.insert(table.name.clone(), table.id);
         }
@@ -242,7 +238,8 @@ impl State {
     }
 
     pub fn discard(&mut self, files: &[Arc<DataFile>]) {
-        self.garbage.extend(files.iter().map(|file| (file.contents.path.clone(), Arc::downgrade(file))));
+        let on_disk = files.iter().filter(|file| !file.is_inline());
+        self.garbage.extend(on_disk.map(|file| (file.contents.path.clone(), Arc::downgrade(&file.contents))));
     }
 }
 
@@ -251,56 +248,4 @@ fn read_partitions(connection: &Connection, table: TableId) -> Result<Vec<Arc<Pa
         records(connection, "SELECT record FROM partitions WHERE table_id = ?", [table])?;
     partitions.sort_by(|a, b| a.spec.bounds.cmp(&b.spec.bounds));
     Ok(partitions)
-}
-
-fn read_files(connection: &Connection, table: TableId) -> Result<Vec<Arc<DataFile>>> {
-    let query = "SELECT partition_id, schema_id, transaction_id, version, record FROM files WHERE table_id = ?";
-    let mut files = rows(connection, query, [table], |row| {
-        let (partition, schema_id, transaction, version, Json(contents)) = row.try_into()?;
-        Ok(Arc::new(DataFile { partition, schema_id, transaction, version, contents }))
-    })?;
-    files.sort_by_key(|file| (file.version, file.contents.rank));
-    Ok(files)
-}
-
-pub(crate) fn rows<T>(
-    connection: &Connection,
-    query: &str,
-    parameters: impl rusqlite::Params,
-    read: impl FnMut(&rusqlite::Row<'_>) -> rusqlite::Result<T>,
-) -> Result<Vec<T>> {
-    Ok(connection.prepare_cached(query)?.query_map(parameters, read)?.collect::<rusqlite::Result<_>>()?)
-}
-
-pub(crate) fn records<T: DeserializeOwned>(
-    connection: &Connection,
-    query: &str,
-    parameters: impl rusqlite::Params,
-) -> Result<Vec<T>> {
-    rows(connection, query, parameters, |row| row.get(0).map(|Json(record)| record))
-}
-
-pub(crate) fn next_id(connection: &Connection) -> Result<i64> {
-    let mut statement = connection.prepare_cached("UPDATE id_counter SET last = last + 1 RETURNING last")?;
-    Ok(statement.query_row([], |row| row.get(0))?)
-}
-
-pub(crate) fn now_ms() -> i64 {
-    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |elapsed| elapsed.as_millis() as i64)
-}
-
-/// A record in a text column.
-pub(crate) struct Json<T>(pub T);
-
-impl<T: Serialize> ToSql for Json<T> {
-    fn to_sql(&self, target: Assign) -> rusqlite::Result<()> {
-        let text = serde_json::to_string(&self.0);
-        text.map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))?.to_sql(target)
-    }
-}
-
-impl<T: DeserializeOwned> FromSql for Json<T> {
-    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
-        serde_json::from_str(value.as_str()?).map(Self).map_err(|error| FromSqlError::Other(error.into()))
-    }
 }

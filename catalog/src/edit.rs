@@ -4,34 +4,56 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use roaring::RoaringBitmap;
 use rusqlite::{Connection, params};
 
-use crate::catalog::{Json, State, next_id, now_ms};
+use crate::catalog::State;
+use crate::store::{Json, Store, execute, now_ms};
 use crate::{
-    DataFile, Error, JobId, NewFile, Partition, PartitionId, PartitionSpec, Result, Schema, SchemaId, Table,
-    TransactionId,
+    DataFile, Error, FileId, NewFile, Partition, PartitionId, PartitionSpec, Result, Schema, SchemaId, Table,
+    TransactionId, files, prepared,
 };
 
 pub struct TableEdit<'a> {
     sql: &'a Connection,
+    store: &'a Store,
     table: Table,
     /// The partitions whose records must be stored again.
     touched: HashSet<PartitionId>,
     removed_files: Vec<Arc<DataFile>>,
+    rows_added: u64,
+    rows_removed: u64,
     changes_before: u64,
+}
+
+/// What made a version.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Origin<'a> {
+    pub operation: &'a str,
+    /// None for the server's own upkeep.
+    pub user: Option<&'a str>,
+    pub transaction: Option<TransactionId>,
+    pub label: Option<&'a str>,
+}
+
+impl<'a> Origin<'a> {
+    pub fn statement(operation: &'a str, user: &'a str) -> Self {
+        Self { operation, user: Some(user), ..Self::default() }
+    }
 }
 
 #[must_use]
 pub(crate) struct Edited {
-    table: Table,
+    pub table: Arc<Table>,
     removed_files: Vec<Arc<DataFile>>,
 }
 
 impl<'a> TableEdit<'a> {
-    pub(crate) fn new(sql: &'a Connection, table: &Table) -> Self {
+    pub(crate) fn new(sql: &'a Connection, store: &'a Store, table: &Table) -> Self {
         let mut table = table.clone();
         table.version.0 += 1;
-        Self { sql, table, touched: HashSet::new(), removed_files: Vec::new(), changes_before: sql.total_changes() }
+        let (touched, removed_files, changes_before) = (HashSet::new(), Vec::new(), sql.total_changes());
+        Self { sql, store, table, touched, removed_files, rows_added: 0, rows_removed: 0, changes_before }
     }
 
     /// The table with the steps so far applied.
@@ -40,9 +62,12 @@ impl<'a> TableEdit<'a> {
     }
 
     pub fn set_schema(&mut self, schema: Schema) -> Result<()> {
+        if schema.columns != self.table.schema.columns {
+            prepared::refuse_conflict(self.sql, self.table.id, |change| !change.suits(&self.table.schema, &schema))?;
+        }
         self.table.schema_id.0 += 1;
-        let record = params![self.table.id, self.table.schema_id, Json(&schema)];
-        self.sql.execute("INSERT INTO schemas VALUES (?, ?, ?)", record)?;
+        let record = params![self.table.id, self.table.schema_id, self.store.next_id(), now_ms(), Json(&schema)];
+        execute(self.sql, "INSERT INTO schemas VALUES (?, ?, ?, ?, ?)", record)?;
         self.table.schema = Arc::new(schema);
         Ok(())
     }
@@ -54,18 +79,27 @@ impl<'a> TableEdit<'a> {
         if let Some(other) = self.table.partitions.iter().find(|other| other.spec.bounds.overlaps(&spec.bounds)) {
             return Err(Error::Conflict(format!("Partition {} overlaps partition {}", spec.name, other.spec.name)));
         }
-        let id = PartitionId(next_id(self.sql)?);
+        if self.table.schema.partitioning.is_automatic() {
+            let splits = |file: &NewFile| {
+                spec.bounds.overlaps(&file.partition.bounds) && !spec.bounds.covers(&file.partition.bounds)
+            };
+            prepared::refuse_conflict(self.sql, self.table.id, |change| change.files.iter().any(splits))?;
+        }
+        let id = PartitionId(self.store.next_id());
         let partition = Partition { id, spec, version: self.table.version, changed_at_ms: now_ms() };
         let record = params![id, self.table.id, self.table.version, Json(&partition)];
-        self.sql.prepare_cached("INSERT INTO partitions VALUES (?, ?, ?, ?)")?.execute(record)?;
+        execute(self.sql, "INSERT INTO partitions VALUES (?, ?, ?, ?)", record)?;
         let position = self.table.partitions.partition_point(|other| other.spec.bounds < partition.spec.bounds);
         self.table.partitions.insert(position, Arc::new(partition));
         Ok(id)
     }
 
     pub fn drop_partition(&mut self, id: PartitionId) -> Result<()> {
+        let is_in_it =
+            |file: &NewFile| self.table.partition_covering(&file.partition.bounds).is_some_and(|it| it.id == id);
+        prepared::refuse_conflict(self.sql, self.table.id, |change| change.files.iter().any(is_in_it))?;
         self.truncate_partition(id)?;
-        self.sql.execute("DELETE FROM partitions WHERE id = ?", [id])?;
+        execute(self.sql, "DELETE FROM partitions WHERE id = ?", [id])?;
         self.table.partitions.retain(|partition| partition.id != id);
         Ok(())
     }
@@ -76,15 +110,15 @@ impl<'a> TableEdit<'a> {
 
     /// Removes every row, and the record of which source files the table has had.
     pub fn truncate(&mut self) -> Result<()> {
-        self.sql.execute("DELETE FROM loaded_files WHERE table_id = ?", [self.table.id])?;
+        execute(self.sql, "DELETE FROM loaded_files WHERE table_id = ?", [self.table.id])?;
         self.remove_files(|_| true)
     }
 
     fn remove_files(&mut self, doomed: impl Fn(&DataFile) -> bool) -> Result<()> {
         for file in self.table.files.extract_if(.., |file| doomed(file)) {
-            self.sql.prepare_cached("DELETE FROM files WHERE path = ?")?.execute([&file.contents.path])?;
-            self.sql.prepare_cached("INSERT INTO garbage VALUES (?)")?.execute([&file.contents.path])?;
+            files::discard(self.sql, &file)?;
             self.touched.insert(file.partition);
+            self.rows_removed += file.live_rows();
             self.removed_files.push(file);
         }
         Ok(())
@@ -92,25 +126,43 @@ impl<'a> TableEdit<'a> {
 
     /// Files must be added in the order of their ranks.
     pub(crate) fn add_file(&mut self, file: NewFile, schema_id: SchemaId, transaction: TransactionId) -> Result<()> {
-        let partition = self.partition_for(file.partition)?;
-        let (version, contents) = (self.table.version, file.contents);
-        let record = params![contents.path, self.table.id, partition, schema_id, transaction, version, Json(&contents)];
-        self.sql.prepare_cached("INSERT INTO files VALUES (?, ?, ?, ?, ?, ?, ?)")?.execute(record)?;
+        let (id, partition, version) =
+            (FileId(self.store.next_id()), self.partition_for(file.partition)?, self.table.version);
+        let file =
+            DataFile { id, partition, schema_id, transaction, version, contents: file.contents, dead: Arc::default() };
+        files::insert(self.sql, self.table.id, &file)?;
         self.touched.insert(partition);
-        self.table.files.push(Arc::new(DataFile { partition, schema_id, transaction, version, contents }));
+        self.rows_added += file.live_rows();
+        self.table.files.push(Arc::new(file));
+        Ok(())
+    }
+
+    /// At most once for each file, which may be one that this edit added.
+    pub(crate) fn delete_rows(&mut self, path: &str, mut positions: RoaringBitmap) -> Result<()> {
+        let found = self.table.files.iter_mut().rfind(|file| file.contents.path == path);
+        let file =
+            found.ok_or_else(|| Error::Conflict(format!("table {} changed during the load", self.table.name)))?;
+        positions -= &*file.dead;
+        if positions.is_empty() {
+            return Ok(());
+        }
+        positions.optimize();
+        files::insert_deletion(self.sql, file.id, self.table.version, &positions)?;
+        let rows = positions.difference_len(&file.contents.tombstones);
+        if file.version == self.table.version {
+            self.rows_added -= rows;
+        } else {
+            self.rows_removed += rows;
+        }
+        self.touched.insert(file.partition);
+        *Arc::make_mut(&mut Arc::make_mut(file).dead) |= positions;
         Ok(())
     }
 
     /// Writers name partitions by their bounds, so that automatic ones appear only with their rows.
     fn partition_for(&mut self, wanted: PartitionSpec) -> Result<PartitionId> {
-        if let Some(found) = self.table.partitions.iter().find(|known| known.spec.bounds.covers(&wanted.bounds)) {
-            return Ok(found.id);
-        }
-        if !self.table.schema.partitioning.is_automatic() {
-            return Err(Error::Conflict(format!(
-                "partition {} of table {} was dropped during the load",
-                wanted.name, self.table.name
-            )));
+        if let Some(found) = self.table.place_for(&wanted)? {
+            return Ok(found);
         }
         let mut name = wanted.name.clone();
         let mut attempt = 1;
@@ -125,20 +177,28 @@ impl<'a> TableEdit<'a> {
         self.sql.total_changes() != self.changes_before
     }
 
-    pub(crate) fn finish(mut self, operation: &str, load: Option<(TransactionId, JobId)>) -> Result<Edited> {
+    pub(crate) fn finish(mut self, origin: &Origin<'_>) -> Result<Edited> {
         let (now, version) = (now_ms(), self.table.version);
         for partition in self.table.partitions.iter_mut().filter(|partition| self.touched.contains(&partition.id)) {
             let partition = Arc::make_mut(partition);
             (partition.version, partition.changed_at_ms) = (version, now);
-            let record = params![Json(&*partition), partition.id];
-            self.sql.prepare_cached("UPDATE partitions SET record = ? WHERE id = ?")?.execute(record)?;
+            execute(
+                self.sql,
+                "UPDATE partitions SET record = ? WHERE id = ?",
+                params![Json(&*partition), partition.id],
+            )?;
         }
-        let (id, schema_id, (transaction, job)) = (self.table.id, self.table.schema_id, load.unzip());
-        self.sql
-            .execute("UPDATE tables SET version = ?, schema_id = ? WHERE id = ?", params![version, schema_id, id])?;
-        let snapshot = params![id, version, operation, schema_id, transaction, job, now];
-        self.sql.execute("INSERT INTO snapshots VALUES (?, ?, ?, ?, ?, ?, ?)", snapshot)?;
-        Ok(Edited { table: self.table, removed_files: self.removed_files })
+        let (id, schema_id, Origin { operation, user, transaction, label }) =
+            (self.table.id, self.table.schema_id, origin);
+        execute(
+            self.sql,
+            "UPDATE tables SET version = ?, schema_id = ? WHERE id = ?",
+            params![version, schema_id, id],
+        )?;
+        let (added, removed) = (self.rows_added as i64, self.rows_removed as i64);
+        let snapshot = params![id, version, operation, schema_id, now, user, transaction, label, added, removed];
+        execute(self.sql, "INSERT INTO snapshots VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", snapshot)?;
+        Ok(Edited { table: Arc::new(self.table), removed_files: self.removed_files })
     }
 }
 

@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use crate::TransactionId;
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
@@ -14,14 +16,23 @@ pub enum Error {
     UnknownTable(String),
     #[error("Table '{0}' already exists")]
     TableExists(String),
-    #[error("Label [{0}] has already been used.")]
-    LabelUsed(String),
     /// A change to partitions or a commit does not fit the table as it is now.
     #[error("{0}")]
     Conflict(String),
     /// The caller should choose its files again.
     #[error("another statement changed whether {0} counts as loaded")]
     LoadedFilesChanged(String),
+    #[error("another statement removed some of the files")]
+    FilesChanged,
+    #[error("transaction [{0}] is not prepared")]
+    NotPrepared(TransactionId),
+    #[error(
+        "Table {table} has the prepared transaction [{transaction}], which must be committed or aborted first; SHOW TRANSACTION lists it"
+    )]
+    AwaitsCommit { table: String, transaction: TransactionId },
+    /// The next start may yet find the commit whole.
+    #[error("{0}")]
+    Uncertain(String),
     #[error("another server is using {}; stop it, or choose another data directory", .0.display())]
     Locked(PathBuf),
     #[error("the data directory has format version {found}, and this build reads up to {supported}; upgrade Wharf")]

@@ -1,5 +1,6 @@
 //! Files that no table holds any longer. Each is listed until it has been deleted, so a crash leaks none.
 
+use crate::store::execute;
 use crate::{Catalog, Result};
 
 impl Catalog {
@@ -11,12 +12,8 @@ impl Catalog {
 
     /// Call it only after the files are gone.
     pub fn forget_garbage(&self, paths: &[String]) -> Result<()> {
-        let mut connection = self.connection()?;
-        let sql = connection.transaction()?;
-        for path in paths {
-            sql.prepare_cached("DELETE FROM garbage WHERE path = ?")?.execute([path])?;
-        }
-        sql.commit()?;
+        let forget = "DELETE FROM garbage WHERE path = ?";
+        self.store.write(|sql| paths.iter().try_for_each(|path| execute(sql, forget, [path]).map(drop)))?;
         let mut state = self.state.write();
         for path in paths {
             state.garbage.remove(path);

@@ -34,6 +34,7 @@ macro_rules! id {
 id!(DatabaseId(i64));
 id!(TableId(i64));
 id!(PartitionId(i64));
+id!(FileId(i64));
 id!(TransactionId(i64));
 id!(JobId(i64));
 id!(
@@ -49,12 +50,19 @@ id!(
     ColumnId(i32)
 );
 
-/// Field ids that no declared column gets. Stored files carry them once rows move between files.
+/// Field ids that no declared column gets.
 impl ColumnId {
     pub const FIRST: Self = Self(1);
+    /// Stored files carry these three once rows move between files.
     pub const TRANSACTION: Self = Self(i32::MAX - 1);
     pub const VERSION: Self = Self(i32::MAX - 2);
     pub const DELETED_VERSION: Self = Self(i32::MAX - 3);
     pub const SEQUENCE: Self = Self(i32::MAX - 4);
     pub const DELETE_SIGN: Self = Self(i32::MAX - 5);
+    /// Which columns each row of a flexible partial update gives, until it commits.
+    pub const PRESENCE: Self = Self(i32::MAX - 6);
+
+    pub fn is_reserved(self) -> bool {
+        self >= Self::PRESENCE
+    }
 }

@@ -2,44 +2,66 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::store::is_default;
 use crate::{DatabaseId, JobId, TransactionId};
 
 /// It never holds a storage secret.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Job {
     pub id: JobId,
     pub database_id: DatabaseId,
     pub database: String,
     pub label: String,
-    /// A generated label is not reserved: nobody could ask for it again.
+    #[serde(skip_serializing_if = "is_default")]
     pub label_is_generated: bool,
     pub kind: JobKind,
     pub user: String,
+    /// The address that a Stream Load came from.
+    #[serde(skip_serializing_if = "is_default")]
+    pub client: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
     pub comment: Option<String>,
     pub tables: Vec<String>,
     pub state: JobState,
+    #[serde(skip_serializing_if = "is_default")]
     pub failure: Option<Failure>,
+    #[serde(skip_serializing_if = "is_default")]
     pub transaction: Option<TransactionId>,
 
+    #[serde(skip_serializing_if = "is_default")]
     pub priority: Priority,
     pub timeout_seconds: u64,
+    #[serde(skip_serializing_if = "is_default")]
     pub max_filter_ratio: f64,
+    #[serde(skip_serializing_if = "is_default")]
     pub strict_mode: bool,
     pub time_zone: String,
 
     pub created_at_ms: i64,
     pub started_at_ms: Option<i64>,
     pub ended_at_ms: Option<i64>,
+    /// When a prepared transaction is aborted, unless it has ended.
+    #[serde(skip_serializing_if = "is_default")]
+    pub prepared_until_ms: Option<i64>,
 
+    #[serde(skip_serializing_if = "is_default")]
     pub tasks: u64,
+    #[serde(skip_serializing_if = "is_default")]
     pub lanes: u64,
+    #[serde(skip_serializing_if = "is_default")]
     pub files: u64,
+    #[serde(skip_serializing_if = "is_default")]
     pub skipped_files: u64,
+    #[serde(skip_serializing_if = "is_default")]
     pub file_bytes: u64,
+    #[serde(skip_serializing_if = "is_default")]
     pub scanned_bytes: u64,
     pub rows: RowCounts,
+    #[serde(skip_serializing_if = "is_default")]
     pub column_counts: Vec<ColumnCount>,
     /// The unguessable name under which the job's samples are served, if it has any.
+    #[serde(skip_serializing_if = "is_default")]
     pub error_log: Option<String>,
 }
 
@@ -48,7 +70,23 @@ pub struct Job {
 pub enum JobKind {
     #[default]
     Broker,
+    Stream,
     Insert,
+    Overwrite,
+    Update,
+    Delete,
+}
+
+impl JobKind {
+    /// What a table's history calls it.
+    pub fn operation(self) -> &'static str {
+        match self {
+            Self::Broker => "LOAD LABEL",
+            Self::Stream => "STREAM LOAD",
+            Self::Overwrite => "INSERT OVERWRITE",
+            other => other.name(),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -57,6 +95,7 @@ pub enum JobState {
     #[default]
     Pending,
     Loading,
+    Prepared,
     Finished,
     Cancelled,
 }
@@ -93,9 +132,12 @@ pub enum FailureKind {
 
 /// Every source row ends in exactly one of these.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct RowCounts {
     pub loaded: u64,
+    #[serde(skip_serializing_if = "is_default")]
     pub filtered: u64,
+    #[serde(skip_serializing_if = "is_default")]
     pub unselected: u64,
 }
 
@@ -146,8 +188,8 @@ macro_rules! names {
     };
 }
 
-names!(JobKind { Broker => "BROKER", Insert => "INSERT" });
-names!(JobState { Pending => "PENDING", Loading => "LOADING", Finished => "FINISHED", Cancelled => "CANCELLED" });
+names!(JobKind { Broker => "BROKER", Stream => "STREAM_LOAD", Insert => "INSERT", Overwrite => "INSERT", Update => "UPDATE", Delete => "DELETE" });
+names!(JobState { Pending => "PENDING", Loading => "LOADING", Prepared => "PREPARED", Finished => "FINISHED", Cancelled => "CANCELLED" });
 names!(Priority { Lowest => "LOWEST", Low => "LOW", Normal => "NORMAL", High => "HIGH", Highest => "HIGHEST" });
 names!(Action { Rejected => "REJECTED", Nulled => "NULLED", Truncated => "TRUNCATED" });
 names!(FailureKind {

@@ -2,103 +2,110 @@
 
 use rusqlite::{Connection, params};
 
-use crate::catalog::{Json, next_id, records};
-use crate::{Catalog, DatabaseId, Error, Job, JobId, JobKind, JobState, Result, Sample};
+use crate::store::{Json, execute, records, rows};
+use crate::{Catalog, DatabaseId, Job, JobId, JobKind, JobState, Result, Sample};
 
 #[derive(Clone, Copy, Debug)]
 pub enum JobFilter<'a> {
     All,
+    Id(JobId),
     Database(DatabaseId),
+    /// Those that are Stream Loads, or those that are not. None is every database.
+    Streams(Option<DatabaseId>, bool),
     Label(DatabaseId, &'a str),
     ErrorLog(&'a str),
     Unfinished,
 }
 
-impl Catalog {
-    /// Gives a new job its id and takes its label.
-    pub fn submit_job(&self, mut job: Job) -> Result<Job> {
-        let mut connection = self.connection()?;
-        job.database_id = self.database_id(&job.database)?;
-        let sql = connection.transaction()?;
-        job.id = JobId(next_id(&sql)?);
-        if !job.label_is_generated {
-            let label = params![job.database_id, job.label, job.id, job.kind != JobKind::Broker];
-            if sql.execute("INSERT OR IGNORE INTO labels VALUES (?, ?, ?, ?)", label)? == 0 {
-                return Err(Error::LabelUsed(job.label));
+impl JobFilter<'_> {
+    pub fn admits(&self, job: &Job) -> bool {
+        match *self {
+            Self::All => true,
+            Self::Id(id) => job.id == id,
+            Self::Database(database) => job.database_id == database,
+            Self::Streams(database, wanted) => {
+                database.is_none_or(|database| job.database_id == database) && (job.kind == JobKind::Stream) == wanted
             }
+            Self::Label(database, label) => job.database_id == database && job.label == label,
+            Self::ErrorLog(name) => job.error_log.as_deref() == Some(name),
+            Self::Unfinished => job.ended_at_ms.is_none(),
         }
-        let record = params![job.id, job.database_id, job.label, Json(&job)];
-        sql.execute("INSERT INTO jobs VALUES (?, ?, ?, NULL, NULL, ?)", record)?;
-        sql.commit()?;
-        Ok(job)
+    }
+}
+
+impl Catalog {
+    /// Stores a job that has nothing to commit: one that waits, or one that has ended.
+    pub fn store_job(&self, job: &Job, samples: &[Sample]) -> Result<()> {
+        self.store.write(|sql| store(sql, job, samples))
     }
 
-    pub fn is_label_taken(&self, database: DatabaseId, label: &str) -> Result<bool> {
-        let query = "SELECT 1 FROM labels WHERE database_id = ? AND label = ?";
-        Ok(self.connection()?.prepare_cached(query)?.exists(params![database, label])?)
-    }
-
-    /// Stores the end of a job that has nothing to commit. A cancelled job gives up its label.
-    pub fn end_job(&self, job: &Job, samples: &[Sample]) -> Result<()> {
-        let mut connection = self.connection()?;
-        let sql = connection.transaction()?;
-        store(&sql, job, samples)?;
-        Ok(sql.commit()?)
+    /// The stored job that keeps others from using a label. Its record may have expired.
+    pub fn label_holder(&self, database: DatabaseId, label: &str) -> Result<Option<JobId>> {
+        let query = "SELECT id FROM jobs WHERE database_id = ?1 AND label = ?2 AND holds_label
+            UNION ALL SELECT job_id FROM labels WHERE database_id = ?1 AND label = ?2";
+        Ok(self.store.read(|sql| rows(sql, query, params![database, label], |row| row.get(0)))?.pop())
     }
 
     /// In the order of their ids.
     pub fn jobs(&self, filter: JobFilter<'_>) -> Result<Vec<Job>> {
         let (condition, parameters) = match &filter {
             JobFilter::All => ("TRUE", params![]),
+            JobFilter::Id(id) => ("id = ?", params![*id]),
             JobFilter::Database(database) => ("database_id = ?", params![*database]),
+            JobFilter::Streams(database, wanted) => {
+                ("database_id = coalesce(?, database_id) AND (kind = 'STREAM_LOAD') = ?", params![*database, *wanted])
+            }
             JobFilter::Label(database, label) => ("database_id = ? AND label = ?", params![*database, *label]),
             JobFilter::ErrorLog(name) => ("error_log = ?", params![*name]),
             JobFilter::Unfinished => ("ended_at_ms IS NULL", params![]),
         };
-        records(&*self.connection()?, &format!("SELECT record FROM jobs WHERE {condition} ORDER BY id"), parameters)
+        self.store
+            .read(|sql| records(sql, &format!("SELECT record FROM jobs WHERE {condition} ORDER BY id"), parameters))
     }
 
     pub fn samples(&self, job: JobId) -> Result<Vec<Sample>> {
-        records(&*self.connection()?, "SELECT record FROM samples WHERE job_id = ? ORDER BY rowid", [job])
+        self.store.read(|sql| records(sql, "SELECT record FROM samples WHERE job_id = ? ORDER BY rowid", [job]))
     }
 
     /// Frees one label, or all of a database, and forgets their jobs. Running jobs are left alone.
     /// Returns the number of labels freed.
     pub fn clean_labels(&self, database: DatabaseId, label: Option<&str>) -> Result<usize> {
-        let mut connection = self.connection()?;
-        let sql = connection.transaction()?;
         let chosen = "database_id = ?1 AND (?2 IS NULL OR label = ?2)";
-        sql.execute(&format!("DELETE FROM jobs WHERE {chosen} AND ended_at_ms IS NOT NULL"), params![database, label])?;
-        let query = format!("DELETE FROM labels WHERE {chosen} AND job_id NOT IN (SELECT id FROM jobs)");
-        let freed = sql.execute(&query, params![database, label])?;
-        sql.commit()?;
-        Ok(freed)
+        self.store.write(|sql| {
+            let forget = format!("DELETE FROM jobs WHERE {chosen} AND ended_at_ms IS NOT NULL RETURNING holds_label");
+            let held: Vec<bool> = rows(sql, &forget, params![database, label], |row| row.get(0))?;
+            let expired = sql.execute(&format!("DELETE FROM labels WHERE {chosen}"), params![database, label])?;
+            Ok(held.into_iter().filter(|&held| held).count() + expired)
+        })
     }
 
     /// Forgets the jobs that ended before a time. The label of a finished LOAD LABEL stays taken.
     pub fn expire_jobs(&self, ended_before_ms: i64) -> Result<()> {
-        let mut connection = self.connection()?;
-        let sql = connection.transaction()?;
-        let free_labels = "DELETE FROM labels WHERE expires AND (database_id, label, job_id) IN
-            (SELECT database_id, label, id FROM jobs WHERE ended_at_ms < ?)";
-        sql.execute(free_labels, [ended_before_ms])?;
-        sql.execute("DELETE FROM jobs WHERE ended_at_ms < ?", [ended_before_ms])?;
-        Ok(sql.commit()?)
+        let keep_labels = "INSERT INTO labels
+            SELECT database_id, label, id FROM jobs WHERE ended_at_ms < ? AND holds_label AND kind = 'BROKER'";
+        self.store.write(|sql| {
+            execute(sql, keep_labels, [ended_before_ms])?;
+            execute(sql, "DELETE FROM jobs WHERE ended_at_ms < ?", [ended_before_ms]).map(drop)
+        })
     }
 }
 
 pub(crate) fn store(sql: &Connection, job: &Job, samples: &[Sample]) -> Result<()> {
-    let record = params![job.ended_at_ms, job.error_log, Json(job), job.id];
-    if sql.execute("UPDATE jobs SET ended_at_ms = ?, error_log = ?, record = ? WHERE id = ?", record)? == 0 {
+    let statement = "INSERT INTO jobs SELECT ?, id, ?, ?, ?, ?, ?, ? FROM databases WHERE id = ?
+        ON CONFLICT (id) DO UPDATE SET holds_label = excluded.holds_label, ended_at_ms = excluded.ended_at_ms,
+            error_log = excluded.error_log, record = excluded.record";
+    let Job { id, label, kind, ended_at_ms, error_log, database_id, .. } = job;
+    let holds_label = job.state != JobState::Cancelled;
+    if execute(
+        sql,
+        statement,
+        params![id, label, kind.name(), holds_label, ended_at_ms, error_log, Json(job), database_id],
+    )? == 0
+    {
         // Its database was dropped.
         return Ok(());
     }
-    for sample in samples {
-        sql.prepare_cached("INSERT INTO samples VALUES (?, ?)")?.execute(params![job.id, Json(sample)])?;
-    }
-    if job.state == JobState::Cancelled {
-        let label = params![job.database_id, job.label, job.id];
-        sql.execute("DELETE FROM labels WHERE database_id = ? AND label = ? AND job_id = ?", label)?;
-    }
-    Ok(())
+    samples
+        .iter()
+        .try_for_each(|sample| execute(sql, "INSERT INTO samples VALUES (?, ?)", params![id, Json(sample)]).map(drop))
 }

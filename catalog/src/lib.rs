@@ -11,32 +11,44 @@
 //! Records are stored as JSON, so the serialized form of every type here is part of the format.
 //! This crate is internal to Wharf; embed `wharf-engine` instead.
 
+mod binary;
 mod catalog;
 mod column_type;
+mod commit;
+mod compaction;
 mod edit;
 mod error;
+mod files;
 mod garbage;
 mod ids;
 mod job;
 mod jobs;
 mod migrations;
 mod partition;
+mod prepared;
 mod schema;
+mod snapshots;
+mod sources;
+mod store;
 mod table;
 #[cfg(test)]
 mod tests;
 mod transaction;
 mod users;
 
+pub use binary::InlineRows;
 pub use catalog::Catalog;
 pub use column_type::ColumnType;
-pub use edit::TableEdit;
+pub use compaction::Replacement;
+pub use edit::{Origin, TableEdit};
 pub use error::{Error, Result};
-pub use ids::{ColumnId, DatabaseId, JobId, PartitionId, SchemaId, TableId, TransactionId, Version};
+pub use ids::{ColumnId, DatabaseId, FileId, JobId, PartitionId, SchemaId, TableId, TransactionId, Version};
 pub use job::{Action, ColumnCount, Failure, FailureKind, Job, JobKind, JobState, Priority, RowCounts, Sample};
 pub use jobs::JobFilter;
 pub use partition::{Bounds, Partition, PartitionSpec, Partitioning, Scalar, TimeUnit};
-pub use schema::{Aggregate, Column, ColumnDefault, Distribution, Generated, KeyModel, Schema};
-pub use table::{ColumnStatistics, DataFile, FileContents, Table};
-pub use transaction::{Commit, NewFile, SourceChanges, SourceIdentity, TableCommit, Transaction};
+pub use schema::{Aggregate, Column, ColumnDefault, Distribution, Generated, KeyModel, Schema, is_same_name};
+pub use snapshots::SchemaChange;
+pub use sources::{SourceChanges, SourceIdentity};
+pub use table::{ColumnStatistics, DataFile, FileContents, KeyBlock, Table};
+pub use transaction::{Commit, MergeRule, NewFile, Overwrite, PartialUpdate, TableCommit, Transaction};
 pub use users::PasswordHashes;

@@ -16,12 +16,12 @@ impl Catalog {
     pub fn password(&self, user: &str) -> Result<Option<PasswordHashes>> {
         let query = "SELECT sha1_twice, sha256_twice FROM users WHERE name = ?";
         let read = |row: &rusqlite::Row<'_>| Ok(PasswordHashes { sha1_twice: row.get(0)?, sha256_twice: row.get(1)? });
-        Ok(self.connection()?.query_row(query, [user], read).optional()?)
+        Ok(self.store.connection()?.query_row(query, [user], read).optional()?)
     }
 
     pub fn set_password(&self, user: &str, hashes: &PasswordHashes) -> Result<()> {
         let record = params![user, hashes.sha1_twice, hashes.sha256_twice];
-        self.connection()?.execute("INSERT OR REPLACE INTO users VALUES (?, ?, ?)", record)?;
+        self.store.connection()?.execute("INSERT OR REPLACE INTO users VALUES (?, ?, ?)", record)?;
         Ok(())
     }
 }

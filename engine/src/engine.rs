@@ -1,14 +1,19 @@
 //! Opening a data directory, and what every session shares.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fmt, fs, thread};
 
 use chrono::Utc;
+use datafusion::execution::memory_pool::MemoryPool;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::execution::{SessionState, SessionStateBuilder, TaskContext};
 use parking_lot::Mutex;
 use tokio::runtime::{self, Handle, Runtime};
+use tokio::task::JoinHandle;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 use wharf_catalog::{Catalog, JobFilter, PasswordHashes};
 
 use crate::command::CommandPlanner;
@@ -17,13 +22,15 @@ use crate::load::{self, JobQueue};
 use crate::remote::AccessPolicy;
 use crate::session::{Interrupters, Session};
 use crate::settings::Settings;
-use crate::table::Storage;
+use crate::table::{Gates, Storage};
 use crate::zone::Zone;
 use crate::{login, maintenance, sql};
 
 const DEFAULT_MEMORY_LIMIT_BYTES: u64 = 4 << 30;
 /// Plans are built and walked by recursion. Pages that are never touched cost nothing.
 const STACK_BYTES: usize = 256 << 20;
+/// Each compressed body that is being received holds one.
+const MAX_BLOCKING_THREADS: usize = 4096;
 
 #[derive(Clone)]
 #[non_exhaustive]
@@ -60,6 +67,16 @@ impl fmt::Debug for Options {
     }
 }
 
+/// Where clients reach the server, for the statements that list it and for links to error logs.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Addresses {
+    pub host: String,
+    pub mysql_port: u16,
+    pub http_port: u16,
+    pub backend_port: u16,
+}
+
 /// An open data directory. Clones share it.
 #[derive(Clone, Debug)]
 pub struct Engine {
@@ -72,9 +89,12 @@ pub(crate) struct Core {
     pub storage: Arc<Storage>,
     pub policy: Arc<AccessPolicy>,
     pub jobs: JobQueue,
+    pub gates: Gates,
     pub settings: Settings,
     pub interrupters: Interrupters,
     pub zone: Zone,
+    /// Emptied at every start.
+    pub temporary_directory: PathBuf,
     pub memory_limit_bytes: u64,
     pub cores: usize,
     /// Runs statements, so that they never hold up a socket.
@@ -82,7 +102,10 @@ pub(crate) struct Core {
     /// The runtime that opened the engine. Requests to remote storage run there.
     pub io: Handle,
     pub started_at_ms: i64,
-    pub http_address: Mutex<Option<String>>,
+    pub addresses: Mutex<Option<Addresses>>,
+    /// Cancelled at shutdown, which then waits for `tasks`.
+    pub stopping: CancellationToken,
+    tasks: TaskTracker,
     root_password: Option<PasswordHashes>,
     state: SessionState,
 }
@@ -101,7 +124,10 @@ impl Engine {
         fs::create_dir_all(directory).map_err(unusable)?;
         let policy = Arc::new(AccessPolicy::new(&options.file_roots, directory, options.allow_instance_role)?);
         let catalog = Catalog::open(directory).map_err(|error| Error::from(error).context(directory.display()))?;
-        let storage = Arc::new(Storage::open(directory)?);
+        let temporary_directory = directory.join("tmp");
+        let state = shared_state(&temporary_directory, options.memory_limit_bytes)?;
+        let footers = state.runtime_env().cache_manager.get_file_metadata_cache();
+        let storage = Arc::new(Storage::open(directory, footers, options.memory_limit_bytes)?);
         catalog
             .unfinished_transactions()?
             .iter()
@@ -112,23 +138,27 @@ impl Engine {
         let workers = Workers::start(cores)?;
         let core = Arc::new(Core {
             root_password: login::root_password(&catalog, options.root_password.as_deref())?,
-            state: shared_state(&directory.join("tmp"), options.memory_limit_bytes)?,
+            state,
             catalog,
             storage,
             policy,
             jobs: JobQueue::default(),
+            gates: Gates::default(),
             settings: Settings::new(cores),
             interrupters: Interrupters::default(),
             zone,
+            temporary_directory,
             memory_limit_bytes: options.memory_limit_bytes,
             cores,
             cpu: workers.handle.clone(),
             io,
             started_at_ms: Utc::now().timestamp_millis(),
-            http_address: Mutex::default(),
+            addresses: Mutex::default(),
+            stopping: CancellationToken::new(),
+            tasks: TaskTracker::new(),
         });
-        maintenance::run_once(&core);
-        core.cpu.spawn(maintenance::run_forever(core.clone()));
+        core.cpu.block_on(maintenance::run_once(&core));
+        core.spawn(maintenance::run_forever(core.clone()));
         Ok(Self { core, _workers: Arc::new(workers) })
     }
 
@@ -142,14 +172,17 @@ impl Engine {
         user == login::ROOT && login::verify(self.core.root_password.as_ref(), salt, scramble)
     }
 
+    pub fn verify_password(&self, user: &str, password: &[u8]) -> bool {
+        user == login::ROOT && login::verify_plain(self.core.root_password.as_ref(), password)
+    }
+
     /// `id` is what `connection_id()` returns and `KILL QUERY` takes.
     pub fn session(&self, id: u32, user: &str, host: &str) -> Session {
         Session::new(self.clone(), id, user, host)
     }
 
-    /// The `host:port` at which [`error_log`](Self::error_log) is served, for the URL in SHOW LOAD.
-    pub fn set_http_address(&self, address: String) {
-        *self.core.http_address.lock() = Some(address);
+    pub fn set_addresses(&self, addresses: Addresses) {
+        *self.core.addresses.lock() = Some(addresses);
     }
 
     /// A load's rejected rows and changed values, one to a line, by the name in its URL.
@@ -165,7 +198,10 @@ impl Engine {
     /// Cancels running loads, removes their files and releases the directory.
     pub async fn shutdown(&self) {
         self.core.interrupters.interrupt_all();
+        self.core.stopping.cancel();
         self.core.jobs.close().await;
+        self.core.tasks.close();
+        self.core.tasks.wait().await;
         self.core.catalog.close();
     }
 }
@@ -179,8 +215,28 @@ impl Core {
         state
     }
 
+    /// For a load's operators. They bring their own functions, and copying ours would slow a small load.
     pub fn task(&self) -> TaskContext {
-        TaskContext::from(&self.state)
+        let (config, runtime) = (self.state.config().clone(), self.state.runtime_env().clone());
+        TaskContext::new(
+            None,
+            String::new(),
+            config,
+            HashMap::new(),
+            HashMap::new(),
+            HashMap::new(),
+            HashMap::new(),
+            runtime,
+        )
+    }
+
+    pub fn memory_pool(&self) -> &Arc<dyn MemoryPool> {
+        &self.state.runtime_env().memory_pool
+    }
+
+    /// For work that outlives its caller. Shutdown waits for it, so it must heed `stopping` or be short.
+    pub fn spawn<T: Send + 'static>(&self, work: impl Future<Output = T> + Send + 'static) -> JoinHandle<T> {
+        self.tasks.spawn_on(work, &self.cpu)
     }
 
     /// For work that waits on the disk. Other tasks move to another thread meanwhile.
@@ -215,8 +271,12 @@ struct Workers {
 impl Workers {
     fn start(threads: usize) -> Result<Self> {
         let mut builder = runtime::Builder::new_multi_thread();
-        let runtime =
-            builder.worker_threads(threads).thread_name("wharf-cpu").thread_stack_size(STACK_BYTES).enable_all();
+        let runtime = builder
+            .worker_threads(threads)
+            .thread_name("wharf-cpu")
+            .thread_stack_size(STACK_BYTES)
+            .max_blocking_threads(MAX_BLOCKING_THREADS)
+            .enable_all();
         let runtime = runtime.build().map_err(|error| Error::internal(format!("cannot start threads: {error}")))?;
         Ok(Self { handle: runtime.handle().clone(), runtime: Some(runtime) })
     }

@@ -29,12 +29,16 @@ pub enum ErrorKind {
     /// Another statement got there first. Trying again may succeed.
     Conflict,
     UnknownSession,
+    /// The transaction does not exist, or its state does not allow the step.
+    TransactionState,
     /// Too many rows did not fit the table.
     DataQuality,
     /// A source file or its store could not be read.
     Source,
     /// The data directory could not be read or written.
     Storage,
+    /// The disk failed during a commit. Only the next start can tell whether it took effect.
+    CommitUnknown,
     /// A limit on memory or on waiting jobs was reached.
     Exhausted,
     Interrupted,
@@ -62,6 +66,8 @@ impl ErrorKind {
             | Self::DataQuality
             | Self::Source
             | Self::Storage
+            | Self::CommitUnknown
+            | Self::TransactionState
             | Self::Exhausted
             | Self::Internal => (1105, "HY000"),
         }
@@ -106,6 +112,10 @@ impl Error {
 
     pub(crate) fn internal(message: impl fmt::Display) -> Self {
         Self::new(ErrorKind::Internal, message)
+    }
+
+    pub(crate) fn interrupted() -> Self {
+        Self::new(ErrorKind::Interrupted, "Query execution was interrupted")
     }
 
     /// Says what was being done: `"<context>: <message>"`.
@@ -159,9 +169,10 @@ impl From<wharf_catalog::Error> for Error {
             DatabaseExists(_) => ErrorKind::DatabaseExists,
             UnknownTable(_) => ErrorKind::UnknownTable,
             TableExists(_) => ErrorKind::TableExists,
-            LabelUsed(_) => ErrorKind::LabelUsed,
-            Conflict(_) => ErrorKind::Invalid,
-            LoadedFilesChanged(_) => ErrorKind::Conflict,
+            Conflict(_) | AwaitsCommit { .. } => ErrorKind::Invalid,
+            NotPrepared(_) => ErrorKind::TransactionState,
+            Uncertain(_) => ErrorKind::CommitUnknown,
+            LoadedFilesChanged(_) | FilesChanged => ErrorKind::Conflict,
             Closed => ErrorKind::Interrupted,
             Locked(_) | NewerFormat { .. } | Sqlite(_) | Io(_) => ErrorKind::Storage,
         };
@@ -183,10 +194,6 @@ impl From<ParquetError> for Error {
 
 impl From<tokio::task::JoinError> for Error {
     fn from(error: tokio::task::JoinError) -> Self {
-        if error.is_cancelled() {
-            Self::new(ErrorKind::Interrupted, "Query execution was interrupted")
-        } else {
-            Self::internal(format!("internal error: {error}"))
-        }
+        if error.is_cancelled() { Self::interrupted() } else { Self::internal(format!("internal error: {error}")) }
     }
 }

@@ -29,6 +29,8 @@ mod json_path;
 mod load;
 mod login;
 mod maintenance;
+#[cfg(test)]
+mod model_test;
 mod operator;
 mod properties;
 mod remote;
@@ -41,8 +43,9 @@ mod table;
 mod values;
 mod zone;
 
-pub use engine::{Engine, Options};
+pub use engine::{Addresses, Engine, Options};
 pub use error::{Error, ErrorKind};
+pub use load::{LoadReport, StreamRequest, TransactionName, TransactionState, TransactionStep};
 pub use session::{ColumnOrigin, Done, MYSQL_VERSION, Outcome, ResultColumn, Rows, Session};
 pub use sql::Statement;
 pub use values::TextFormatter;

@@ -46,3 +46,9 @@ fn proves<D: Digest>(scramble: &[u8], mask_parts: [&[u8]; 2], hashed_twice: &[u8
     let hashed_once: Vec<u8> = scramble.iter().zip(mask).map(|(byte, mask)| byte ^ mask).collect();
     D::digest(hashed_once)[..].ct_eq(hashed_twice).into()
 }
+
+pub(crate) fn verify_plain(stored: Option<&PasswordHashes>, password: &[u8]) -> bool {
+    stored.map_or(password.is_empty(), |stored| {
+        Sha256::digest(Sha256::digest(password))[..].ct_eq(&stored.sha256_twice).into()
+    })
+}

@@ -5,26 +5,38 @@ use std::time::Duration;
 
 use chrono::Utc;
 
-use crate::ddl;
 use crate::engine::Core;
 use crate::error::{ErrorKind, Result};
+use crate::table::compaction::{self, Goal};
+use crate::{ddl, load};
 
 const INTERVAL: Duration = Duration::from_secs(30);
 
 pub(crate) async fn run_forever(core: Arc<Core>) {
-    loop {
-        tokio::time::sleep(INTERVAL).await;
-        core.blocking(|| run_once(&core));
-    }
+    let rounds = async {
+        loop {
+            tokio::time::sleep(INTERVAL).await;
+            run_once(&core).await;
+            for table in core.catalog.snapshot().iter().filter(|table| !table.files.is_empty()) {
+                // One table after another, so that a restart does not start them all at once.
+                report("flush or compact a table", compaction::run(&core, table.id, Goal::Tidy).await);
+            }
+        }
+    };
+    core.stopping.run_until_cancelled(rounds).await.unwrap_or_default()
 }
 
-pub(crate) fn run_once(core: &Core) {
+pub(crate) async fn run_once(core: &Arc<Core>) {
     for table in core.catalog.snapshot() {
-        report("keep dynamic partitions", ddl::keep_dynamic_partitions(core, &table));
+        report("keep dynamic partitions", ddl::keep_dynamic_partitions(core, &table).await);
     }
-    let kept_since = Utc::now().timestamp_millis() - core.settings.get().label_keep_max_second as i64 * 1000;
-    report("expire old jobs", core.catalog.expire_jobs(kept_since).map_err(Into::into));
-    collect_garbage(core);
+    core.blocking(|| {
+        report("abort overdue transactions", load::abort_overdue_transactions(core));
+        let kept_since = Utc::now().timestamp_millis() - core.settings.get().label_keep_max_second as i64 * 1000;
+        report("expire old jobs", core.catalog.expire_jobs(kept_since).map_err(Into::into));
+        collect_garbage(core);
+    });
+    core.gates.tidy();
 }
 
 /// A file that a query still reads is left for a later round.
@@ -32,7 +44,7 @@ pub(crate) fn collect_garbage(core: &Core) {
     report("delete unused files", core.storage.collect_garbage(&core.catalog));
 }
 
-fn report(step: &str, outcome: Result<()>) {
+pub(crate) fn report(step: &str, outcome: Result<()>) {
     if let Err(error) = outcome
         && !matches!(error.kind(), ErrorKind::Interrupted | ErrorKind::UnknownTable)
     {

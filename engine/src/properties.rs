@@ -49,6 +49,16 @@ impl Properties {
         self.take_entry(names).map(parse).transpose()
     }
 
+    /// The value must be one of the words, in any letter case.
+    pub fn take_choice<T: Copy>(&mut self, name: &str, choices: &[(&str, T)]) -> Result<Option<T>> {
+        let Some(value) = self.take(&[name]) else { return Ok(None) };
+        let found = choices.iter().find(|(word, _)| word.eq_ignore_ascii_case(value.trim()));
+        let words = || choices.iter().map(|(word, _)| *word).collect::<Vec<_>>().join(", ");
+        found
+            .map(|(_, choice)| Some(*choice))
+            .ok_or_else(|| Error::invalid(format!("{name} must be one of {}", words())))
+    }
+
     /// Removes and returns every property whose key passes the test.
     pub fn take_matching(&mut self, mut test: impl FnMut(&str) -> bool) -> Vec<(String, String)> {
         self.entries.extract_if(.., |(key, _)| test(key)).collect()
@@ -64,6 +74,9 @@ impl Properties {
     }
 
     fn take_entry(&mut self, names: &[&str]) -> Option<(String, String)> {
+        if self.entries.is_empty() {
+            return None;
+        }
         self.understood.extend(names.iter().map(|name| (*name).to_owned()));
         self.take_matching(|key| names.iter().any(|name| name.eq_ignore_ascii_case(key))).pop()
     }

@@ -11,6 +11,7 @@ use crate::properties::Properties;
 pub(crate) struct Values {
     pub desired_max_waiting_jobs: u64,
     pub empty_load_as_error: bool,
+    pub enable_batch_delete_by_default: bool,
     pub label_keep_max_second: u64,
     pub load_parallel_instance_num: u64,
     pub max_broker_concurrency: u64,
@@ -25,7 +26,7 @@ enum Slot<'a> {
 
 impl Values {
     /// Each with its name and its meaning.
-    fn slots(&mut self) -> [(&'static str, Slot<'_>, &'static str); 7] {
+    fn slots(&mut self) -> [(&'static str, Slot<'_>, &'static str); 8] {
         use Slot::{Number, Switch};
         [
             (
@@ -37,6 +38,11 @@ impl Values {
                 "empty_load_as_error",
                 Switch(&mut self.empty_load_as_error),
                 "Whether a load that writes no row is cancelled",
+            ),
+            (
+                "enable_batch_delete_by_default",
+                Switch(&mut self.enable_batch_delete_by_default),
+                "Whether loads may delete from a new UNIQUE KEY table",
             ),
             (
                 "label_keep_max_second",
@@ -82,6 +88,7 @@ impl Settings {
         Self(Mutex::new(Values {
             desired_max_waiting_jobs: 1024,
             empty_load_as_error: true,
+            enable_batch_delete_by_default: false,
             label_keep_max_second: 30 * 86_400,
             load_parallel_instance_num: cores as u64,
             max_broker_concurrency: 1024,

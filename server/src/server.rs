@@ -5,9 +5,10 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
-use wharf_engine::Engine;
+use wharf_engine::{Addresses, Engine};
 
 use crate::error::{Error, Result};
+use crate::http::{Api, Role};
 use crate::{Settings, http, mysql};
 
 /// A running server. It serves on the Tokio runtime that started it, until [`Server::stop`].
@@ -35,20 +36,44 @@ impl Server {
         check_protected(settings.bind, engine.root_has_password())?;
         let mysql = bind(settings.bind, settings.mysql_port, "--mysql-port").await?;
         let http = bind(settings.bind, settings.http_port, "--http-port").await?;
-        let backend = bind(settings.bind, settings.backend_port, "--backend-port").await?;
+        let backend = match settings.single_port {
+            true => None,
+            false => Some(bind(settings.bind, settings.backend_port, "--backend-port").await?),
+        };
         let server = Self {
             mysql_address: mysql.local_addr()?,
             http_address: http.local_addr()?,
-            backend_address: backend.local_addr()?,
+            backend_address: backend.as_ref().unwrap_or(&http).local_addr()?,
             engine: engine.clone(),
             stopping: CancellationToken::new(),
             tasks: TaskTracker::new(),
         };
-        engine.set_http_address(reachable(server.http_address).to_string());
-        server.tasks.spawn(http::serve(http, engine.clone(), server.stopping.clone()));
-        server.tasks.spawn(http::serve(backend, engine.clone(), server.stopping.clone()));
+        engine.set_addresses(server.public_addresses(settings));
+        let (mysql_port, backend_port) = (server.mysql_address.port(), server.backend_address.port());
+        let http_role = if backend.is_some() { Role::Frontend } else { Role::Both };
+        for (listener, role) in [(http, http_role)].into_iter().chain(backend.map(|backend| (backend, Role::Backend))) {
+            let (address, advertised) = (listener.local_addr()?, settings.advertised_address.clone());
+            let api = Api { engine: engine.clone(), role, address, mysql_port, backend_port, advertised };
+            server.tasks.spawn(http::serve(listener, api, server.stopping.clone()));
+        }
         server.tasks.spawn(mysql::serve(mysql, engine, server.stopping.clone()));
         Ok(server)
+    }
+
+    /// The advertised address serves every HTTP route, so it stands for both ports.
+    fn public_addresses(&self, settings: &Settings) -> Addresses {
+        let mut addresses = Addresses::default();
+        addresses.mysql_port = self.mysql_address.port();
+        (addresses.host, addresses.http_port, addresses.backend_port) =
+            match (&settings.advertised_address, reachable(self.http_address).ip()) {
+                (Some(at), _) => (at.host().to_owned(), at.port_u16().unwrap_or(80), at.port_u16().unwrap_or(80)),
+                (None, ip) => (
+                    if ip.is_ipv6() { format!("[{ip}]") } else { ip.to_string() },
+                    self.http_address.port(),
+                    self.backend_address.port(),
+                ),
+            };
+        addresses
     }
 
     pub fn mysql_address(&self) -> SocketAddr {

@@ -1,6 +1,7 @@
 use std::net::{IpAddr, Ipv4Addr};
 use std::path::PathBuf;
 
+use axum::http::uri::Authority;
 use wharf_engine::Options;
 
 /// How a [`Server`](crate::Server) runs. It has no `Debug`, since it holds a password.
@@ -11,6 +12,8 @@ pub struct Settings {
     pub(crate) mysql_port: u16,
     pub(crate) http_port: u16,
     pub(crate) backend_port: u16,
+    pub(crate) single_port: bool,
+    pub(crate) advertised_address: Option<Authority>,
 }
 
 impl Settings {
@@ -18,6 +21,14 @@ impl Settings {
     pub fn on_free_ports(data_dir: impl Into<PathBuf>, file_root: impl Into<PathBuf>) -> Self {
         let mut engine = Options::new(data_dir);
         engine.file_roots = vec![file_root.into()];
-        Self { engine, bind: Ipv4Addr::LOCALHOST.into(), mysql_port: 0, http_port: 0, backend_port: 0 }
+        Self {
+            engine,
+            bind: Ipv4Addr::LOCALHOST.into(),
+            mysql_port: 0,
+            http_port: 0,
+            backend_port: 0,
+            single_port: false,
+            advertised_address: None,
+        }
     }
 }

@@ -1,4 +1,5 @@
--- Databases, tables, partitions, transactions and jobs all draw their ids from here.
+-- Databases, tables, partitions, files, transactions and jobs all draw their ids from here.
+-- No id above `last` has been handed out.
 CREATE TABLE id_counter (last INTEGER NOT NULL) STRICT;
 INSERT INTO id_counter VALUES (10000);
 
@@ -12,6 +13,7 @@ CREATE TABLE tables (
     schema_id INTEGER NOT NULL,
     -- Set until the first load of a table that is created for that load.
     is_provisional INTEGER NOT NULL,
+    created_at_ms INTEGER NOT NULL,
     UNIQUE (database_id, name)
 ) STRICT;
 
@@ -20,15 +22,20 @@ CREATE TABLE snapshots (
     version INTEGER NOT NULL,
     operation TEXT NOT NULL,
     schema_id INTEGER NOT NULL,
-    transaction_id INTEGER,
-    job_id INTEGER,
     committed_at_ms INTEGER NOT NULL,
+    user TEXT,
+    transaction_id INTEGER,
+    label TEXT,
+    rows_added INTEGER NOT NULL,
+    rows_removed INTEGER NOT NULL,
     PRIMARY KEY (table_id, version)
-) STRICT;
+) STRICT, WITHOUT ROWID;
 
 CREATE TABLE schemas (
     table_id INTEGER NOT NULL REFERENCES tables ON DELETE CASCADE,
     id INTEGER NOT NULL,
+    job_id INTEGER NOT NULL,
+    created_at_ms INTEGER NOT NULL,
     record TEXT NOT NULL,
     PRIMARY KEY (table_id, id)
 ) STRICT;
@@ -42,15 +49,25 @@ CREATE TABLE partitions (
 CREATE INDEX partitions_by_table ON partitions (table_id);
 
 CREATE TABLE files (
-    path TEXT PRIMARY KEY,
+    id INTEGER PRIMARY KEY,
     table_id INTEGER NOT NULL REFERENCES tables ON DELETE CASCADE,
     partition_id INTEGER NOT NULL,
     schema_id INTEGER NOT NULL,
     transaction_id INTEGER NOT NULL,
     version INTEGER NOT NULL,
+    -- NULL if the rows are inline, in the record.
+    path TEXT,
     record TEXT NOT NULL
 ) STRICT;
 CREATE INDEX files_by_table ON files (table_id);
+
+-- The positions of the rows of a file that one version deleted, as a portable Roaring bitmap.
+CREATE TABLE deletions (
+    file_id INTEGER NOT NULL REFERENCES files ON DELETE CASCADE,
+    version INTEGER NOT NULL,
+    positions BLOB NOT NULL,
+    PRIMARY KEY (file_id, version)
+) STRICT, WITHOUT ROWID;
 
 -- The source files that each table has had.
 CREATE TABLE loaded_files (
@@ -63,30 +80,34 @@ CREATE TABLE loaded_files (
 ) STRICT;
 
 -- Markers: transactions that may have files on disk, and have not committed.
-CREATE TABLE transactions (id INTEGER PRIMARY KEY, table_ids TEXT NOT NULL) STRICT;
+-- A prepared one holds its changes, and outlives a restart.
+CREATE TABLE transactions (id INTEGER PRIMARY KEY, table_ids TEXT NOT NULL, prepared TEXT) STRICT;
 
 -- Files that no table holds any longer, until they are deleted.
 CREATE TABLE garbage (path TEXT PRIMARY KEY) STRICT;
 
+-- The labels of finished LOAD LABEL jobs whose records have expired.
 CREATE TABLE labels (
     database_id INTEGER NOT NULL REFERENCES databases ON DELETE CASCADE,
     label TEXT NOT NULL,
     job_id INTEGER NOT NULL,
-    -- Whether the label goes when its job's record expires.
-    expires INTEGER NOT NULL,
     PRIMARY KEY (database_id, label)
-) STRICT;
+) STRICT, WITHOUT ROWID;
 
 CREATE TABLE jobs (
     id INTEGER PRIMARY KEY,
     database_id INTEGER NOT NULL REFERENCES databases ON DELETE CASCADE,
     label TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    -- Every job but a cancelled one keeps others from using its label.
+    holds_label INTEGER NOT NULL,
     ended_at_ms INTEGER,
-    error_log TEXT UNIQUE,
+    error_log TEXT,
     record TEXT NOT NULL
 ) STRICT;
 CREATE INDEX jobs_by_label ON jobs (database_id, label);
 CREATE INDEX jobs_by_end ON jobs (ended_at_ms);
+CREATE UNIQUE INDEX jobs_by_error_log ON jobs (error_log) WHERE error_log IS NOT NULL;
 
 CREATE TABLE samples (job_id INTEGER NOT NULL REFERENCES jobs ON DELETE CASCADE, record TEXT NOT NULL) STRICT;
 CREATE INDEX samples_by_job ON samples (job_id);

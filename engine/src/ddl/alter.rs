@@ -2,7 +2,7 @@
 
 use chrono::Utc;
 use datafusion::execution::SessionState;
-use wharf_catalog::{Aggregate, Column, ColumnDefault, KeyModel, Partitioning, Schema, TableEdit};
+use wharf_catalog::{Aggregate, Column, ColumnDefault, KeyModel, Origin, Partitioning, Schema, TableEdit};
 
 use super::definition::{known_column, new_column};
 use super::stored_rows::check_stored_rows;
@@ -21,7 +21,7 @@ pub(super) async fn table(
     scope: &mut Scope,
     state: &SessionState,
 ) -> Result<()> {
-    let (core, zone, table) = (scope.core.clone(), scope.zone()?, scope.table(name)?);
+    let (core, zone, (table, lock)) = (scope.core.clone(), scope.zone()?, scope.lock_table(name).await?);
     if changes
         .iter()
         .any(|change| matches!(change, Alteration::AddColumn(ColumnDefinition { generated: Some(_), .. }, _)))
@@ -32,7 +32,7 @@ pub(super) async fn table(
         scope.warnings = check_stored_rows(&table, schema, scope, state).await?;
     }
     core.blocking(|| {
-        core.catalog.alter_table(&table, "alter", |edit| {
+        core.catalog.alter_table(&table, Origin::statement("ALTER TABLE", &scope.user), |edit| {
             let mut schema = Schema::clone(&edit.table().schema);
             for change in changes {
                 change_partitions(change.clone(), &schema, edit)?;
@@ -43,16 +43,17 @@ pub(super) async fn table(
                 edit.set_schema(schema)?;
             }
             Ok::<_, Error>(())
-        })?;
-        core.catalog.table_by_id(table.id).map_or(Ok(()), |altered| keep_dynamic_partitions(&core, &altered))
-    })
+        })
+    })?;
+    drop(lock);
+    keep_dynamic_partitions(&core, &core.catalog.table_by_id(table.id).unwrap_or(table)).await
 }
 
 fn change_schema(change: Alteration, schema: &mut Schema, zone: &Zone) -> Result<()> {
     match change {
         Alteration::AddColumn(definition, place) => add_column(definition, place, schema, zone)?,
         Alteration::DropColumn(name) => drop_column(&name, schema)?,
-        Alteration::SetProperties(changed) => properties::set(schema, changed),
+        Alteration::SetProperties(changed) => properties::change(schema, changed)?,
         Alteration::AddPartitions(_) | Alteration::DropPartition { .. } => {}
     }
     Ok(())
@@ -91,8 +92,11 @@ fn add_column(
         Some(ColumnPlace::First) => 0,
         Some(ColumnPlace::After(name)) => schema.positions(&[known_column(schema, &name, "AFTER")?.id])[0] + 1,
         None if is_declared_key => schema.key.len(),
-        None => schema.columns.len(),
+        None => schema.visible_columns().len(),
     };
+    if schema.model.is_keyed() && (is_declared_key || position < schema.key.len()) {
+        return Err(Error::unsupported(format!("Adding a column to a {} KEY is not supported", schema.model)));
+    }
     let mut column = new_column(definition, schema, zone);
     column.fill = fill(&column, zone)?;
     // A DUPLICATE key only sorts, so a column that is put among its columns can join it.
@@ -137,14 +141,17 @@ fn drop_column(name: &str, schema: &mut Schema) -> Result<()> {
     if schema.distribution.iter().any(|distribution| distribution.hash_columns.contains(&id)) {
         return refuse("the table is distributed by it");
     }
-    if schema.model == KeyModel::Aggregate && schema.key.contains(&id) {
-        return refuse("it is in the AGGREGATE KEY");
+    if schema.model != KeyModel::Duplicate && schema.key.contains(&id) {
+        return refuse(&format!("it is in the {} KEY", schema.model));
     }
     for column in &schema.columns {
         if let Some(generated) = &column.generated
             && columns_in(&generated.expression)?.contains(&name.to_lowercase())
         {
-            return refuse(&format!("the generated column '{}' reads it", column.name));
+            return match column.id.is_reserved() {
+                true => refuse("it is the table's sequence"),
+                false => refuse(&format!("the generated column '{}' reads it", column.name)),
+            };
         }
     }
     schema.columns.retain(|column| column.id != id);

@@ -9,7 +9,7 @@ use wharf_catalog::{PartitionSpec, Schema, Table};
 use super::{check_name, definition, keep_dynamic_partitions, partitions};
 use crate::engine::Core;
 use crate::error::{Error, ErrorKind, Result};
-use crate::load::InsertPlan;
+use crate::load::{InsertPlan, Intent};
 use crate::session::{Done, Scope};
 use crate::sql::ast::{ColumnDefinition, Name, TableBody, TableClauses};
 use crate::sql::declared_column;
@@ -29,8 +29,8 @@ pub(super) async fn table(
         _ if creation.scope.core.catalog.table(&creation.database, &creation.name).is_ok() => {
             Err(wharf_catalog::Error::TableExists(creation.name).into())
         }
-        TableBody::Columns(columns, clauses) => creation.with_columns(columns, *clauses).map(|_| Done::default()),
-        TableBody::Like(model) => creation.like(&model).map(|_| Done::default()),
+        TableBody::Columns(columns, clauses) => creation.with_columns(columns, *clauses).await.map(|_| Done::default()),
+        TableBody::Like(model) => creation.like(&model).await.map(|_| Done::default()),
         TableBody::Query { column_names, clauses, query } => {
             creation.filled_by(query, column_names, *clauses, state).await
         }
@@ -48,18 +48,18 @@ struct Creation<'a> {
 }
 
 impl Creation<'_> {
-    fn with_columns(&mut self, columns: Vec<ColumnDefinition>, mut clauses: TableClauses) -> Result<Arc<Table>> {
+    async fn with_columns(&mut self, columns: Vec<ColumnDefinition>, mut clauses: TableClauses) -> Result<Arc<Table>> {
         let definitions = clauses.partitioning.as_mut().map(|(_, definitions)| std::mem::take(definitions));
         let rollups = std::mem::take(&mut clauses.rollups);
-        let schema = definition::schema(columns, clauses, &self.scope.zone()?)?;
+        let schema = definition::schema(columns, clauses, self.scope)?;
         let partitions = partitions::initial(&self.name, &schema, definitions.unwrap_or_default())?;
-        let table = self.create(schema, partitions)?;
+        let table = self.create(schema, partitions).await?;
         let warn = |name| format!("No rollup is built for ROLLUP {name}; queries give the same results without it");
         self.scope.warnings.extend(rollups.into_iter().map(warn));
         Ok(table)
     }
 
-    fn like(&self, model: &Name) -> Result<Arc<Table>> {
+    async fn like(&self, model: &Name) -> Result<Arc<Table>> {
         let model = self.scope.table(model)?;
         let mut schema = Schema::clone(&model.schema);
         schema.columns.iter_mut().for_each(|column| column.fill = None);
@@ -67,7 +67,7 @@ impl Creation<'_> {
             true => partitions::initial(&self.name, &schema, Vec::new())?,
             false => model.partitions.iter().map(|partition| partition.spec.clone()).collect(),
         };
-        self.create(schema, partitions)
+        self.create(schema, partitions).await
     }
 
     async fn filled_by(
@@ -93,24 +93,26 @@ impl Creation<'_> {
                 ))),
             }
         };
-        let table = self.with_columns(names.into_iter().enumerate().map(define).collect::<Result<_>>()?, clauses)?;
+        let table =
+            self.with_columns(names.into_iter().enumerate().map(define).collect::<Result<_>>()?, clauses).await?;
         let core = self.scope.core.clone();
         let mut unfinished = DropUnlessFilled { core: &core, table: Some(&table) };
-        let columns: Vec<_> = table.schema.columns.iter().collect();
-        let (done, warnings) =
-            InsertPlan::of_rows(rows, &table, &columns, None, None, self.scope)?.run(self.scope, state).await?;
+        let columns: Vec<_> = table.schema.visible_columns().iter().collect();
+        let (done, warnings) = InsertPlan::of_rows(rows, &table, &columns, Intent::default(), self.scope)?
+            .run(self.scope, state, None)
+            .await?;
         unfinished.table = None;
         self.scope.warnings.extend(warnings);
         Ok(done)
     }
 
-    fn create(&self, schema: Schema, partitions: Vec<PartitionSpec>) -> Result<Arc<Table>> {
-        let core = &self.scope.core;
-        core.blocking(|| {
-            let table = core.catalog.create_table(&self.database, &self.name, schema, partitions, self.awaits_rows)?;
-            keep_dynamic_partitions(core, &table)?;
-            Ok(core.catalog.table_by_id(table.id).unwrap_or(table))
-        })
+    async fn create(&self, schema: Schema, partitions: Vec<PartitionSpec>) -> Result<Arc<Table>> {
+        let Self { database, name, awaits_rows, scope } = self;
+        let core = &scope.core;
+        let table =
+            core.blocking(|| core.catalog.create_table(database, name, schema, partitions, *awaits_rows, &scope.user))?;
+        keep_dynamic_partitions(core, &table).await?;
+        Ok(core.catalog.table_by_id(table.id).unwrap_or(table))
     }
 }
 

@@ -1,16 +1,20 @@
 //! From the columns and clauses of CREATE TABLE to a schema.
 
-use wharf_catalog::{Column, ColumnId, Distribution, Generated, KeyModel, Partitioning, Schema};
+use wharf_catalog::{
+    Aggregate, Column, ColumnId, Distribution, Generated, KeyModel, Partitioning, Schema, is_same_name,
+};
 
-use super::{properties, rules};
+use super::{features, properties, rules};
 use crate::error::{Error, ErrorKind, Result};
+use crate::session::Scope;
 use crate::sql::ast::{ColumnDefinition, PartitionScheme, TableClauses};
 use crate::table::scalar::is_ordered;
 use crate::zone::Zone;
 
 const MAX_CHOSEN_KEY_COLUMNS: usize = 3;
 
-pub(super) fn schema(definitions: Vec<ColumnDefinition>, clauses: TableClauses, zone: &Zone) -> Result<Schema> {
+pub(super) fn schema(definitions: Vec<ColumnDefinition>, clauses: TableClauses, scope: &Scope) -> Result<Schema> {
+    let zone = scope.zone()?;
     let (model, key) = clauses.key.unwrap_or_else(|| implied_key(&definitions));
     if let Some(column) = definitions
         .iter()
@@ -28,9 +32,13 @@ pub(super) fn schema(definitions: Vec<ColumnDefinition>, clauses: TableClauses, 
         distribution: None,
         comment: clauses.comment.filter(|comment| !comment.is_empty()),
         properties: Vec::new(),
+        has_batch_delete: false,
     };
-    for definition in definitions {
-        let column = new_column(definition, &mut schema, zone);
+    for mut definition in definitions {
+        if model == KeyModel::Primary && key.iter().any(|name| is_same_name(name, &definition.name)) {
+            definition.nullable = false;
+        }
+        let column = new_column(definition, &mut schema, &zone);
         schema.columns.push(column);
     }
     rules::check_names(&schema)?;
@@ -52,6 +60,7 @@ pub(super) fn schema(definitions: Vec<ColumnDefinition>, clauses: TableClauses, 
         schema.distribution = Some(Distribution { hash_columns: ids(&schema, &names, "DISTRIBUTED BY")?, buckets });
     }
     properties::set(&mut schema, clauses.properties.unwrap_or_default());
+    features::add_hidden_columns(&mut schema, scope.core.settings.get().enable_batch_delete_by_default)?;
     rules::check(&schema)?;
     Ok(schema)
 }
@@ -59,6 +68,8 @@ pub(super) fn schema(definitions: Vec<ColumnDefinition>, clauses: TableClauses, 
 /// Takes the schema's next id. The caller gives the column its place.
 pub(super) fn new_column(definition: ColumnDefinition, schema: &mut Schema, zone: &Zone) -> Column {
     let ColumnDefinition { name, column_type, aggregate, nullable, default, generated, comment, .. } = definition;
+    // Doris shows this on the value columns of a UNIQUE KEY table, where it says nothing.
+    let aggregate = aggregate.filter(|&aggregate| !(aggregate == Aggregate::Replace && schema.model.is_keyed()));
     let id = schema.next_column_id;
     schema.next_column_id.0 += 1;
     let generated = generated.map(|expression| Generated { expression, time_zone: zone.to_string() });
@@ -102,5 +113,6 @@ fn ids(schema: &Schema, names: &[String], clause: &str) -> Result<Vec<ColumnId>>
 pub(super) fn known_column<'a>(schema: &'a Schema, name: &str, clause: &str) -> Result<&'a Column> {
     schema
         .column(name)
+        .filter(|column| !column.id.is_reserved())
         .ok_or_else(|| Error::new(ErrorKind::UnknownColumn, format!("Unknown column '{name}' in {clause}")))
 }

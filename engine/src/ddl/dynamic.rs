@@ -1,7 +1,9 @@
 //! `dynamic_partition.*`: partitions that are made ahead of the clock and dropped behind it.
 
 use chrono::{NaiveDateTime, TimeDelta, Utc};
-use wharf_catalog::{Bounds, ColumnType, PartitionSpec, Partitioning, Scalar, Schema, Table, TableEdit, TimeUnit};
+use wharf_catalog::{
+    Bounds, ColumnType, Origin, PartitionSpec, Partitioning, Scalar, Schema, Table, TableEdit, TimeUnit,
+};
 
 use super::{check_name, properties, rules};
 use crate::engine::Core;
@@ -79,7 +81,11 @@ impl DynamicPartitions {
             let has_expired = |bounds: &Bounds| matches!(bounds, Bounds::Range { upper, .. } if upper[0] <= oldest && oldest != Scalar::Max);
             let expired = edit.table().partitions.iter().filter(|partition| has_expired(&partition.spec.bounds));
             for id in expired.map(|partition| partition.id).collect::<Vec<_>>() {
-                edit.drop_partition(id)?;
+                match edit.drop_partition(id) {
+                    // It goes in a later round.
+                    Err(wharf_catalog::Error::AwaitsCommit { .. }) => {}
+                    outcome => outcome?,
+                }
             }
         }
         for wanted in (self.first_created..=self.last_created).filter_map(|offset| self.period(offset, now)) {
@@ -118,14 +124,17 @@ fn time_column(schema: &Schema, unit: TimeUnit, shift_days: i32) -> Result<Colum
     rules::check_time_column(column, unit).map(|()| column.column_type.clone())
 }
 
-pub(crate) fn keep_dynamic_partitions(core: &Core, table: &Table) -> Result<()> {
+pub(crate) async fn keep_dynamic_partitions(core: &Core, table: &Table) -> Result<()> {
     let rule = |table: &Table| DynamicPartitions::take(&mut properties::of(&table.schema), &table.schema);
     if rule(table)?.is_none() {
         return Ok(());
     }
-    // The rule is read again under the catalog's lock, in case it has just been switched off.
-    core.catalog.alter_table(table, "dynamic partitions", |edit| match rule(edit.table())? {
+    // The rule is read again under the lock, in case it has just been switched off.
+    let keep = |edit: &mut TableEdit| match rule(edit.table())? {
         Some(rule) => rule.apply(edit, rule.zone.as_ref().unwrap_or(&core.zone).wall_clock(Utc::now())),
         None => Ok(()),
-    })
+    };
+    let (_lock, origin) =
+        (core.gates.lock(table.id).await, Origin { operation: "DYNAMIC PARTITIONS", ..Origin::default() });
+    core.blocking(|| core.catalog.alter_table(table, origin, keep))
 }

@@ -1,18 +1,22 @@
 //! Databases and tables coming, changing and going. No statement here rewrites a stored file.
 
 mod alter;
+mod compact;
 mod create;
 mod definition;
 mod dynamic;
+mod features;
 mod partitions;
 mod properties;
 mod rules;
 mod stored_rows;
 
 use datafusion::execution::SessionState;
-use wharf_catalog::TableEdit;
+use wharf_catalog::{Origin, TableEdit};
 
+pub(crate) use self::compact::Compact;
 pub(crate) use self::dynamic::keep_dynamic_partitions;
+pub(crate) use self::features::{BATCH_DELETE, EnableFeature};
 pub(crate) use self::partitions::bound_text;
 pub(crate) use self::properties::take_physical_properties;
 use crate::error::{Error, ErrorKind, Result};
@@ -54,25 +58,31 @@ pub(crate) async fn run(ddl: Ddl, scope: &mut Scope, state: &SessionState) -> Re
             let dropped = scope.table(&name).and_then(|table| Ok(core.blocking(|| catalog.drop_table(&table))?));
             excusing(dropped, if_exists, &[ErrorKind::UnknownTable, ErrorKind::UnknownDatabase])
         }
-        Ddl::Truncate { table, partitions } => core.blocking(|| truncate(&table, partitions, scope)),
+        Ddl::Truncate { table, partitions } => truncate(&table, partitions, scope).await,
     }?;
     core.blocking(|| collect_garbage(&core));
     Ok(Done::default())
 }
 
-fn truncate(table: &Name, partitions: Option<Vec<String>>, scope: &Scope) -> Result<()> {
-    scope.core.catalog.alter_table(&*scope.table(table)?, "truncate", |edit| {
+async fn truncate(table: &Name, partitions: Option<Vec<String>>, scope: &Scope) -> Result<()> {
+    let (table, _lock) = scope.lock_table(table).await?;
+    let empty = |edit: &mut TableEdit| {
         let Some(names) = partitions else { return Ok(edit.truncate()?) };
         for name in names {
             edit.truncate_partition(named_partition(edit.table(), &name)?.id)?;
         }
         forget_sources_if_empty(edit)
-    })
+    };
+    scope.core.blocking(|| scope.core.catalog.alter_table(&table, Origin::statement("TRUNCATE", &scope.user), empty))
 }
 
 /// With no row left, the table has had no source file either.
 fn forget_sources_if_empty(edit: &mut TableEdit) -> Result<()> {
-    if edit.table().files.is_empty() { Ok(edit.truncate()?) } else { Ok(()) }
+    if edit.table().files.iter().all(|file| file.dead.len() == file.contents.rows) {
+        Ok(edit.truncate()?)
+    } else {
+        Ok(())
+    }
 }
 
 /// For IF EXISTS and IF NOT EXISTS.

@@ -9,8 +9,8 @@ use wharf_catalog::{Aggregate, Column, ColumnDefault, ColumnType, KeyModel, Part
 use super::{check_name, properties};
 use crate::error::{Error, Result};
 use crate::sql::{ExprCompiler, check_type, columns_in};
-use crate::table::logical_schema;
 use crate::table::scalar::{is_ordered, parse_value};
+use crate::table::{hidden, logical_schema};
 use crate::values::convert;
 use crate::zone::Zone;
 
@@ -18,17 +18,16 @@ const MAX_COLUMNS: usize = 4096;
 const UUID_BYTES: u32 = 36;
 
 pub(super) fn check_names(schema: &Schema) -> Result<()> {
-    if !(1..=MAX_COLUMNS).contains(&schema.columns.len()) {
+    if !(1..=MAX_COLUMNS).contains(&schema.columns.iter().filter(|column| !column.id.is_reserved()).count()) {
         return Err(Error::invalid(format!("A table must have from 1 to {MAX_COLUMNS} columns")));
     }
     let mut seen = HashSet::new();
-    for Column { name, .. } in &schema.columns {
+    for Column { name, .. } in schema.columns.iter().filter(|column| !column.id.is_reserved()) {
         check_name("column", name)?;
-        let folded = name.to_lowercase();
-        if folded == "__op" || folded.starts_with("__doris_") {
+        if hidden::is_reserved(name) {
             return Err(Error::invalid(format!("The column name '{name}' is reserved")));
         }
-        if !seen.insert(folded) {
+        if !seen.insert(name.to_lowercase()) {
             return Err(Error::invalid(format!("Duplicate column name '{name}'")));
         }
     }
@@ -75,7 +74,7 @@ fn check_key(schema: &Schema) -> Result<()> {
 fn check_partitioning(schema: &Schema) -> Result<()> {
     let columns = schema.columns_with(schema.partitioning.columns());
     if let Some(column) =
-        columns.iter().find(|column| schema.model == KeyModel::Aggregate && !schema.key.contains(&column.id))
+        columns.iter().find(|column| schema.model != KeyModel::Duplicate && !schema.key.contains(&column.id))
     {
         return Err(Error::invalid(format!("The partition column '{}' must be a key column", column.name)));
     }
@@ -143,6 +142,12 @@ fn check_generated(position: usize, schema: &Schema) -> Result<()> {
     let Some(generated) = &column.generated else { return Ok(()) };
     if schema.model == KeyModel::Aggregate {
         return Err(Error::unsupported("generated columns are not supported in an AGGREGATE KEY table"));
+    }
+    if schema.model.is_keyed() && schema.key.contains(&column.id) {
+        return Err(Error::unsupported(format!("a generated column is not supported in a {} KEY", schema.model)));
+    }
+    if let Some(name) = columns_in(&generated.expression)?.iter().find(|name| hidden::is_reserved(name)) {
+        return Err(Error::invalid(format!("it cannot read the hidden column '{name}'")));
     }
     let is_later_generated = |name: &&String| {
         schema.position(name).is_some_and(|at| at >= position && schema.columns[at].generated.is_some())

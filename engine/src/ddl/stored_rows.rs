@@ -11,7 +11,7 @@ use datafusion::physical_plan::execute_stream;
 use futures::TryStreamExt;
 use wharf_catalog::{Column, Generated, Schema, Table};
 
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
 use crate::session::Scope;
 use crate::sql::{ExprCompiler, columns_in};
 use crate::table::TableScan;
@@ -29,12 +29,11 @@ pub(super) async fn check_stored_rows(
     let scan =
         TableScan::new(Arc::new(Table { schema: schema.clone(), ..table.clone() }), scope.core.storage.clone(), None);
     let mut warnings = Vec::new();
-    for column in schema.columns.iter().filter(|column| column.id >= table.schema.next_column_id) {
+    for column in schema.visible_columns().iter().filter(|column| column.id >= table.schema.next_column_id) {
         let Some(generated) = &column.generated else { continue };
-        let interrupted = || Error::new(ErrorKind::Interrupted, "Query execution was interrupted");
         let cut = scope.killed.run_until_cancelled(count_cut_values(column, generated, &scan, state)).await;
         let cut = cut
-            .ok_or_else(interrupted)?
+            .ok_or_else(Error::interrupted)?
             .map_err(|error| error.context(format!("Generated column '{}'", column.name)))?;
         warnings.extend((cut > 0).then(|| {
             format!("{cut} stored rows give '{}' a value that is cut to fit {}", column.name, column.column_type)

@@ -1,4 +1,4 @@
-//! Readers of source files: CSV, JSON, ORC and Parquet.
+//! Readers of source files: CSV, JSON, ORC and Parquet. A request's [`body`] may also be Arrow.
 //!
 //! A [`FormatRule`] gives each file its [`Format`], [`inspect`] says what the file holds and where
 //! it may be split, and [`read`] turns one byte range of it into batches. A reader only finds the
@@ -7,6 +7,8 @@
 //! A row that cannot be read is reported as [`Malformed`] and the rest of the file goes on. Damage
 //! that leaves the next row's start in doubt is an error.
 
+mod arrow_stream;
+pub(crate) mod body;
 mod calendar;
 mod csv;
 mod fetch;
@@ -35,10 +37,13 @@ use serde::{Deserialize, Serialize};
 use self::csv::CsvOptions;
 use self::json::JsonOptions;
 pub(crate) use self::rule::{FormatClauses, FormatRule, OPTION_NAMES};
+pub(crate) use self::text::{Chunks, Compression};
 use crate::error::{Error, Result};
 
 /// The most rows in a batch: enough to spread fixed costs, few enough to stay in cache.
 const BATCH_ROWS: usize = 8192;
+/// As the last wanted field of a JSON object, it has a `1` for each earlier one whose key is there, and else a `0`.
+pub(crate) const PRESENCE_FIELD: &str = "__DORIS_SKIP_BITMAP_COL__";
 
 #[derive(Clone)]
 pub(crate) struct SourceFile {

@@ -73,6 +73,10 @@ impl FormatRule {
         Ok(Self { kind, compression, charset, csv, json: JsonOptions::new(options)? })
     }
 
+    pub fn finds_fields_by_key(&self) -> bool {
+        self.kind == Some(Kind::Json) && self.json.matches_by_name()
+    }
+
     pub fn for_file(&self, url: &str) -> Result<Format> {
         self.format_of(&url.rsplit('/').next().unwrap_or(url).to_ascii_lowercase()).map_err(|error| error.context(url))
     }

@@ -53,7 +53,7 @@ impl Command for LoadLabel {
     }
 
     async fn run(&self, core: &Arc<Core>) -> Result<Option<RecordBatch>> {
-        let job = core.blocking(|| core.jobs.submit(self.0.job(), &self.0.options, core))?;
+        let job = core.jobs.submit(self.0.job(), &self.0.options, core)?;
         core.cpu.spawn(job.clone().drive(core.clone(), load(self.0.clone(), job, core.clone())));
         Ok(None)
     }
@@ -64,11 +64,11 @@ async fn load(request: Arc<LoadRequest>, job: Arc<LiveJob>, core: Arc<Core>) -> 
     let mut attempts = 0;
     loop {
         let mut stage = FailureKind::EtlRunFail;
-        let context = LoadContext::new(core.clone(), job.clone(), Some(remote.clone()));
+        let context = LoadContext::new(&core, &job, Some(remote.clone()));
         attempts += 1;
         match attempt(&request, &remote, context, &mut stage).await {
             Err(error) if error.kind() == ErrorKind::Conflict && attempts < MAX_ATTEMPTS => {
-                core.blocking(|| job.roll_back(&core));
+                job.roll_back();
                 job.receipt.reset();
             }
             outcome => return outcome.map_err(|error| failure(&remote.scrub(error), stage)),
@@ -76,12 +76,7 @@ async fn load(request: Arc<LoadRequest>, job: Arc<LiveJob>, core: Arc<Core>) -> 
     }
 }
 
-async fn attempt(
-    request: &LoadRequest,
-    remote: &Remote,
-    context: Arc<LoadContext>,
-    stage: &mut FailureKind,
-) -> Result<()> {
+async fn attempt(request: &LoadRequest, remote: &Remote, context: LoadContext, stage: &mut FailureKind) -> Result<()> {
     let (core, job) = (&context.core, &context.job);
     let listing = Listing::new(request, remote, core).await?;
     {
@@ -97,7 +92,8 @@ async fn attempt(
         // So every test shows that its plan holds nothing that could not be sent to another machine.
         plan = round_trip(plan, &task)?;
     }
-    job.write(plan, request.tables.iter().map(|table| table.target.table).collect(), context.clone(), task).await
+    job.begin(core, request.tables.iter().map(|table| table.target.table).collect());
+    context.run(&plan, task).await
 }
 
 #[derive(Debug)]
@@ -181,7 +177,7 @@ fn unfinished_jobs(core: &Core, database: &str, choice: &[JobCondition]) -> Resu
     if !live.is_empty() {
         return Ok(live);
     }
-    let ended = core.jobs.list(core, JobFilter::Database(database))?.into_iter().rfind(is_chosen);
+    let ended = core.jobs.list(core, JobFilter::Streams(Some(database), false))?.into_iter().rfind(is_chosen);
     Err(ended.map_or_else(|| Error::invalid("Load job does not exist"), |job| already_ended(&job)))
 }
 

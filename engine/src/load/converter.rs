@@ -6,23 +6,26 @@
 //!
 //! A rejected row counts once, under its first fault. A changed value counts only if its row loads.
 
+use std::cell::LazyCell;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch, new_empty_array, new_null_array};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Int8Array, RecordBatch};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::kernels::numeric::neg;
+use arrow::compute::kernels::zip::zip;
 use arrow::compute::{cast, filter_record_batch};
 use arrow::datatypes::{DataType, Fields, Schema, SchemaRef};
-use chrono::DateTime;
-use wharf_catalog::{Column, ColumnType};
+use wharf_catalog::{Column, ColumnId, ColumnType};
 
+use super::keyed::value_for_new_key;
 use super::mapping::{ColumnSource, Mapping};
 use super::receipt::Receipt;
+use super::recipe::{Compilation, Recipe, placeholder};
 use super::verdicts::{Filled, Verdicts, misfit};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::sql::{Compiled, ExprCompiler};
 use crate::table::{Router, logical_schema, loose_batch};
-use crate::values::{Converted, convert, convert_keeping_dictionaries};
+use crate::values::{Converted, convert};
 use crate::zone::Zone;
 
 pub(super) struct Converter {
@@ -31,64 +34,61 @@ pub(super) struct Converter {
     schema: SchemaRef,
     preceding_filter: Option<Compiled>,
     recipes: Vec<Recipe>,
+    given: Vec<Given>,
     filters: Vec<Compiled>,
     /// None if every row has a partition.
     router: Option<Router>,
     rows_seen: u64,
 }
 
-enum Recipe {
-    Field(usize),
-    FromFields(Compiled),
-    FromColumns(Compiled, Zone),
+/// In which rows a column has a value of its own. In the others the commit takes the stored one.
+enum Given {
+    Always,
+    Never,
+    /// With its flag in the presence column, and how a new key gets a value.
+    Sometimes(usize, Option<Recipe>),
 }
 
 impl Converter {
     /// Fails for any fault that does not depend on a row.
     pub fn new(mapping: Arc<Mapping>, fields: &Fields) -> Result<Self> {
-        let now = DateTime::from_timestamp_micros(mapping.now).unwrap_or_default();
-        let compiler = ExprCompiler::new(mapping.zone.clone(), now);
-        let (fields, schema) = (Schema::new(fields[..mapping.fields.len()].to_vec()), row_schema(&mapping));
+        let (fields, schema, table) =
+            (Schema::new(fields[..mapping.fields.len()].to_vec()), row_schema(&mapping), &mapping.target.schema);
+        let compiler = LazyCell::new(|| ExprCompiler::new(mapping.zone.clone(), mapping.now()));
+        let compilation = Compilation { mapping: &mapping, fields: &fields, columns: &schema, compiler };
         let recipe = |(column, source): (&Column, &ColumnSource)| {
-            let recipe = match (source, &column.generated) {
-                (_, Some(generated)) => {
-                    let zone: Zone = generated.time_zone.parse()?;
-                    Recipe::FromColumns(
-                        ExprCompiler::new(zone.clone(), now).value(&generated.expression, &schema)?,
-                        zone,
-                    )
-                }
-                (ColumnSource::Field(position), _) => Recipe::Field(*position),
-                (ColumnSource::Expression(text) | ColumnSource::Default(text), _) => {
-                    Recipe::FromFields(compiler.value(text, &fields)?)
-                }
-                (ColumnSource::Generated, None) => return Err(Error::internal("the column is not generated")),
-            };
-            let data_type = match &recipe {
-                Recipe::Field(position) => fields.field(*position).data_type(),
-                Recipe::FromFields(expr) | Recipe::FromColumns(expr, _) => &expr.data_type,
-            };
-            convert(&new_empty_array(data_type), &column.column_type, &mapping.zone)?;
-            Ok(recipe)
+            compilation.recipe(column, source).map_err(|error| error.context(format!("Column {}", column.name)))
         };
-        let sources = mapping.target.schema.columns.iter().zip(&mapping.columns);
-        let recipes =
-            sources.map(|pair| recipe(pair).map_err(|error| error.context(format!("Column {}", pair.0.name))));
-        let preceding_filter = mapping.preceding_filter.as_ref().map(|text| compiler.condition(text, &fields));
-        let filters = mapping.filters.iter().map(|text| compiler.condition(text, &schema));
+        let given = |column: &Column| {
+            let Some(partial) = &mapping.merge.partial else { return Ok(Given::Always) };
+            Ok(match partial.given.iter().find(|(id, _)| *id == column.id) {
+                None => Given::Never,
+                Some((_, None)) => Given::Always,
+                Some((_, Some(flag))) if column.generated.is_some() => Given::Sometimes(*flag, None),
+                Some((_, Some(flag))) => Given::Sometimes(
+                    *flag,
+                    Some(recipe((column, &ColumnSource::Default(value_for_new_key(column, table))))?),
+                ),
+            })
+        };
+        let recipes = table.columns.iter().zip(&mapping.columns).map(recipe);
+        let preceding_filter =
+            mapping.preceding_filter.as_ref().map(|text| compilation.compiler.condition(text, &fields));
+        let filters = mapping.filters.iter().map(|text| compilation.compiler.condition(text, &schema));
         let partitioning = &mapping.target.schema.partitioning;
         let is_routed =
             mapping.partitions.is_some() || !(partitioning.is_automatic() || partitioning.columns().is_empty());
         Ok(Self {
             recipes: recipes.collect::<Result<_>>()?,
+            given: table.columns.iter().map(given).collect::<Result<_>>()?,
             preceding_filter: preceding_filter.transpose().map_err(|error| error.context("PRECEDING FILTER"))?,
             filters: filters
                 .collect::<Result<_>>()
                 .map_err(|error| error.context("WHERE reads the table's columns"))?,
             router: is_routed.then(|| Router::new(&mapping.target)),
             rows_seen: 0,
-            schema,
-            mapping,
+            schema: schema.clone(),
+            mapping: mapping.clone(),
         })
     }
 
@@ -100,7 +100,7 @@ impl Converter {
             input = keep(&input, condition.test(input.columns(), scanned)?)?;
         }
         let (rows, columns) = (input.num_rows(), &mapping.target.schema.columns);
-        let (filled, values) = self.fill(&input)?;
+        let (filled, mut values) = self.fill(&input)?;
         let alive = BooleanBuffer::new_set(rows);
         let mut verdicts = Verdicts { mapping: &mapping, input: &input, first_line, receipt, alive, rejected: 0 };
 
@@ -112,11 +112,21 @@ impl Converter {
         for condition in &self.filters {
             verdicts.alive = &verdicts.alive & &condition.test(&values, rows)?;
         }
-        for (column, filled) in columns.iter().zip(&filled) {
-            verdicts.check(column, filled);
+        let sign = mapping.target.schema.position_of(ColumnId::DELETE_SIGN);
+        let deletes = sign.map(|position| verdicts.check_sign(&columns[position], &filled[position]));
+        if let Some((position, deletes)) = sign.zip(deletes.as_ref()) {
+            values[position] = Arc::new(Int8Array::from_iter_values(deletes.iter().map(i8::from)));
+        }
+        let ordinary = || columns.iter().zip(&filled).enumerate().filter(|&(position, _)| Some(position) != sign);
+        for (position, (column, filled)) in ordinary() {
+            let needs_no_value = || {
+                let deletes = deletes.clone().filter(|_| position >= mapping.target.schema.key.len());
+                deletes.into_iter().chain(self.absent(&self.given[position], &input)).reduce(|a, b| &a | &b)
+            };
+            verdicts.check(column, filled, needs_no_value);
         }
         self.check_partitions(&values, &filled, &mut verdicts)?;
-        for (column, filled) in columns.iter().zip(&filled) {
+        for (_, (column, filled)) in ordinary() {
             verdicts.note_changes(column, filled);
         }
 
@@ -126,35 +136,39 @@ impl Converter {
     }
 
     fn fill(&self, input: &RecordBatch) -> Result<(Vec<Filled>, Vec<ArrayRef>)> {
-        let (rows, columns) = (input.num_rows(), &self.mapping.target.schema.columns);
-        let fill = |source: ArrayRef, column: &Column, zone| {
-            let mut converted = convert_keeping_dictionaries(&source, &column.column_type, zone)?;
+        let (rows, columns, zone) = (input.num_rows(), &self.mapping.target.schema.columns, &self.mapping.zone);
+        let mut filled = Vec::with_capacity(columns.len());
+        for ((column, recipe), given) in columns.iter().zip(&self.recipes).zip(&self.given) {
+            let mut own = if recipe.reads_columns() {
+                placeholder(rows, column, zone)
+            } else {
+                recipe.fill(input.columns(), rows, column, zone)
+            }?;
             if self.mapping.negative && column.aggregate.is_some() {
-                converted = negated(converted, &column.column_type, zone)?;
+                own.converted = negated(own.converted, &column.column_type, zone)?;
             }
-            Ok::<_, Error>(Filled { source, converted, lost: None })
-        };
-        let compute = |expr: &Compiled, row: &[ArrayRef], column, zone| {
-            let source = expr.evaluate(row, rows)?;
-            let lost = expr.lost_rows(row, &source).map(|lost| (lost, expr.inputs(row)));
-            Ok::<_, Error>(Filled { lost, ..fill(source, column, zone)? })
-        };
-        let (mut filled, zone) = (Vec::with_capacity(columns.len()), &self.mapping.zone);
-        for (column, recipe) in columns.iter().zip(&self.recipes) {
-            filled.push(match recipe {
-                Recipe::Field(position) => fill(input.column(*position).clone(), column, zone)?,
-                Recipe::FromFields(expr) => compute(expr, input.columns(), column, zone)?,
-                Recipe::FromColumns(..) => fill(new_null_array(&DataType::Null, rows), column, zone)?,
-            });
+            if let (Given::Sometimes(_, Some(fallback)), Some(absent)) = (given, self.absent(given, input)) {
+                let fallback = fallback.fill(input.columns(), rows, column, zone)?.converted.values;
+                own.converted.values = zip(&BooleanArray::new(absent, None), &fallback, &own.converted.values)?;
+            }
+            filled.push(own);
         }
         let mut values: Vec<_> = filled.iter().map(|filled| filled.converted.values.clone()).collect();
-        for (position, recipe) in self.recipes.iter().enumerate() {
-            if let Recipe::FromColumns(expr, zone) = recipe {
-                filled[position] = compute(expr, &values, &columns[position], zone)?;
-                values[position] = filled[position].converted.values.clone();
-            }
+        for (position, recipe) in self.recipes.iter().enumerate().filter(|(_, recipe)| recipe.reads_columns()) {
+            filled[position] = recipe.fill(&values, rows, &columns[position], zone)?;
+            values[position] = filled[position].converted.values.clone();
         }
         Ok((filled, values))
+    }
+
+    /// The rows that give a column no value of their own.
+    fn absent(&self, given: &Given, input: &RecordBatch) -> Option<BooleanBuffer> {
+        let Given::Sometimes(flag, _) = given else {
+            return matches!(given, Given::Never).then(|| BooleanBuffer::new_set(input.num_rows()));
+        };
+        // The presence column is the last field.
+        let flags = input.column(self.mapping.fields.len() - 1).as_string_view();
+        Some(BooleanBuffer::collect_bool(flags.len(), |row| flags.value(row).as_bytes().get(*flag) != Some(&b'1')))
     }
 
     fn check_partitions(&mut self, values: &[ArrayRef], filled: &[Filled], verdicts: &mut Verdicts) -> Result<()> {

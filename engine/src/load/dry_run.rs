@@ -16,6 +16,7 @@ use wharf_catalog::{FailureKind, JobState};
 use super::job::{LiveJob, failure};
 use super::operators::LoadContext;
 use super::plan::{Listing, TableFiles};
+use super::queue::label_used;
 use super::receipt::{Receipt, clip};
 use super::request::LoadRequest;
 use super::verdicts::row_text;
@@ -64,7 +65,7 @@ impl DryRun {
         let listing = Listing::new(request, remote, core).await?;
         let reads = listing.reads(remote, core).await?;
         let job = LiveJob::new(request.job(), &request.options);
-        let task = LoadContext::new(core.clone(), job.clone(), Some(remote.clone())).task(core.task());
+        let task = LoadContext::new(core, &job, Some(remote.clone())).into_task(core.task());
         let (mut details, mut routing) = (Vec::new(), Ok(()));
         for (table, rows) in listing.tables.iter().zip(&reads.tables) {
             describe_sources(table, &mut details);
@@ -97,14 +98,14 @@ impl DryRun {
 
     fn label_in_use(&self, core: &Core) -> Result<Option<Finding>> {
         let LoadRequest { database, label, .. } = self.0.as_ref();
-        let is_taken = core.blocking(|| core.catalog.is_label_taken(core.catalog.database_id(database)?, label))?;
-        let detail = Some(wharf_catalog::Error::LabelUsed(label.clone()).to_string());
+        let is_taken = core.jobs.label_holder(core, core.catalog.database_id(database)?, label)?.is_some();
+        let detail = Some(label_used(label).to_string());
         Ok(is_taken.then(|| Finding { kind: "WARNING", detail, ..Default::default() }))
     }
 }
 
 fn describe_sources(files: &TableFiles, findings: &mut Vec<Finding>) {
-    let (target, table) = (&files.load.target, || Some(files.load.target.name.clone()));
+    let table = || Some(files.load.target.name.clone());
     for (source, matched) in files.load.sources.iter().zip(&files.files) {
         findings.extend(matched.iter().map(|file| Finding {
             kind: "FILE",
@@ -114,7 +115,7 @@ fn describe_sources(files: &TableFiles, findings: &mut Vec<Finding>) {
             detail: source.rule.for_file(&file.url).ok().map(|format| format.to_string()),
             ..Default::default()
         }));
-        findings.extend(target.schema.columns.iter().enumerate().map(|(position, column)| Finding {
+        findings.extend(source.mapping.shown_columns().map(|(position, column)| Finding {
             kind: "COLUMN",
             table: table(),
             name: Some(column.name.clone()),
@@ -158,23 +159,25 @@ async fn read_all(
     task: &Arc<TaskContext>,
 ) -> Result<(Vec<String>, Result<()>)> {
     let routing = Arc::new(Mutex::new(Ok(Router::new(target))));
-    let start = |lane| {
-        let (mut batches, routing) = (execute(rows, lane, task.clone())?, routing.clone());
-        Ok(SpawnedTask::spawn(async move {
-            let mut kept = Vec::new();
-            while let Some(batch) = batches.try_next().await? {
-                let wanted = batch.num_rows().min(SAMPLE_ROWS - kept.len());
-                kept.extend(
-                    (0..wanted).map(|row| clip(&row_text(batch.columns(), row), MAX_SAMPLE_ROW_BYTES).into_owned()),
-                );
-                let mut routing = routing.lock();
-                if let Ok(Err(error)) = routing.as_mut().map(|router| router.assign(batch.columns())) {
-                    *routing = Err(error);
+    let start =
+        |lane| {
+            let (mut batches, routing) = (execute(rows, lane, task.clone())?, routing.clone());
+            let visible = target.schema.visible_columns().len();
+            Ok(SpawnedTask::spawn(async move {
+                let mut kept = Vec::new();
+                while let Some(batch) = batches.try_next().await? {
+                    let wanted = batch.num_rows().min(SAMPLE_ROWS - kept.len());
+                    kept.extend((0..wanted).map(|row| {
+                        clip(&row_text(&batch.columns()[..visible], row), MAX_SAMPLE_ROW_BYTES).into_owned()
+                    }));
+                    let mut routing = routing.lock();
+                    if let Ok(Err(error)) = routing.as_mut().map(|router| router.assign(batch.columns())) {
+                        *routing = Err(error);
+                    }
                 }
-            }
-            Ok::<_, Error>(kept)
-        }))
-    };
+                Ok::<_, Error>(kept)
+            }))
+        };
     let mut first = Vec::new();
     for lane in (0..lanes).map(start).collect::<Result<Vec<_>>>()? {
         first.extend(lane.join().await??);

@@ -7,27 +7,40 @@ use arrow::datatypes::Schema;
 use chrono::Utc;
 use datafusion::execution::{SessionState, TaskContext};
 use sqlparser::ast::SetExpr;
-use wharf_catalog::{Action, Column, FailureKind, Job, JobKind, Table, TableId};
+use wharf_catalog::{
+    Action, Column, ColumnId, FailureKind, Job, JobKind, MergeRule, Overwrite, Table, TableCommit, TableId,
+};
 
 use super::converter::Converter;
-use super::insert_values;
 use super::job::{LiveJob, failure, new_record, random_name};
-use super::mapping::{ColumnSource, Mapping, omitted, partition_names, refuse_generated};
-use super::operators::{CommitRules, LoadContext, TableWrite, commit, convert};
-use super::options::JobOptions;
+use super::mapping::{ColumnSource, Mapping, partition_names, refuse_generated};
+use super::operators::{CommitRules, Ending, LoadContext, TableWrite, commit, convert, empty_change};
+use super::options::{JobOptions, Update};
 use super::receipt::describe_sample;
 use super::request::check_label;
+use super::{insert_values, keyed};
 use crate::error::{Error, ErrorKind, Result};
 use crate::operator::Plan;
 use crate::session::{Done, Scope};
 use crate::sql::ast::Insert;
-use crate::table::WriteTarget;
+use crate::table::{TableLock, WriteTarget};
 
+/// The plan of a statement that changes a table's rows.
 pub(crate) struct InsertPlan {
     pub plan: Plan,
     table: TableId,
     record: Job,
     options: JobOptions,
+}
+
+/// What a statement does with its rows, beyond adding them.
+#[derive(Default)]
+pub(crate) struct Intent {
+    pub(super) partitions: Option<Vec<String>>,
+    pub(super) label: Option<String>,
+    pub(super) overwrites: bool,
+    /// Each row replaces the stored one, whatever their sequences.
+    pub(super) updates: bool,
 }
 
 impl InsertPlan {
@@ -42,68 +55,112 @@ impl InsertPlan {
             _ => state.create_physical_plan(&scope.plan_query(insert.source, state)?.plan).await?,
         };
         let partitions = partition_names(&table, insert.partitions.as_deref())?;
-        Self::of_rows(rows, &table, &given, partitions, insert.label, scope)
+        Self::of_rows(
+            rows,
+            &table,
+            &given,
+            Intent { partitions, label: insert.label, overwrites: insert.overwrites, updates: false },
+            scope,
+        )
     }
 
     /// `rows` has one column for each of those `given`.
-    pub fn of_rows(
-        rows: Plan,
-        table: &Table,
-        given: &[&Column],
-        partitions: Option<Vec<String>>,
-        label: Option<String>,
-        scope: &Scope,
-    ) -> Result<Self> {
+    pub fn of_rows(rows: Plan, table: &Table, given: &[&Column], intent: Intent, scope: &Scope) -> Result<Self> {
         let schema: Arc<Schema> = rows.schema();
         if schema.fields().len() != given.len() {
             return Err(insert_values::count_mismatch(given.len(), schema.fields().len(), 1));
         }
-        label.as_deref().map_or(Ok(()), check_label)?;
-        let options = options(scope)?;
-        let source_of = |column: &Column| {
-            given
-                .iter()
-                .position(|given| given.id == column.id)
-                .map_or_else(|| omitted(column), |at| Ok(ColumnSource::Field(at)))
+        intent.label.as_deref().map_or(Ok(()), check_label)?;
+        let (target, mut options) = (Arc::new(WriteTarget::new(table)), options(scope)?);
+        if table.schema.model.is_keyed()
+            && !intent.overwrites
+            && scope.variables.is_on("enable_unique_key_partial_update")
+        {
+            options.update = Update::ListedColumns;
+        }
+        let may_delete = given.iter().any(|column| column.id == ColumnId::DELETE_SIGN);
+        if may_delete {
+            keyed::check_batch_delete(&target)?;
+        }
+        let source_of = |column: &Column| match given.iter().position(|given| given.id == column.id) {
+            Some(position) => Ok(ColumnSource::Field(position)),
+            None => keyed::omitted_source(column, &table.schema, &options, may_delete),
         };
-        let target = Arc::new(WriteTarget::new(table));
+        let columns: Vec<_> = table.schema.columns.iter().map(source_of).collect::<Result<_>>()?;
+        let merge = match intent.updates {
+            true => MergeRule { ignores_sequence: true, ..MergeRule::default() },
+            false => keyed::merge_rule(&target, &columns, &options)?,
+        };
+        let emptied =
+            |names: &Vec<String>| names.iter().filter_map(|name| table.partition(name)).map(|it| it.id).collect();
+        let overwrites = intent
+            .overwrites
+            .then(|| intent.partitions.as_ref().map(emptied).map_or(Overwrite::Table, Overwrite::Partitions));
+        let change = TableCommit { overwrites, ..empty_change(&target, merge.clone()) };
         let mapping = Arc::new(Mapping {
             target: target.clone(),
             fields: given.iter().map(|column| column.name.clone()).collect(),
-            columns: table.schema.columns.iter().map(source_of).collect::<Result<_>>()?,
+            columns,
             preceding_filter: None,
             filters: Vec::new(),
-            partitions,
+            partitions: intent.partitions,
             negative: false,
+            merge,
             strict: options.strict,
             zone: options.zone.clone(),
             now: Utc::now().timestamp_micros(),
         });
         Converter::new(mapping.clone(), schema.fields())?;
         let writes = TableWrite::plan(convert(rows, mapping), target.clone(), &options, &scope.core);
+        let kind = match (intent.updates, intent.overwrites) {
+            (true, _) => JobKind::Update,
+            (_, true) => JobKind::Overwrite,
+            _ => JobKind::Insert,
+        };
         let max_filter_ratio = options.max_filter_ratio;
-        let rules = CommitRules { kind: JobKind::Insert, max_filter_ratio, requires_rows: false, reads_csv: false };
+        let rules =
+            CommitRules { kind, max_filter_ratio, requires_rows: false, reads_csv: false, ending: Ending::Commit };
+        Self::of_plan(commit(writes, vec![(target, change)], rules), table, kind, intent.label, scope)
+    }
+
+    /// `plan` ends in a commit.
+    pub(super) fn of_plan(
+        plan: Plan,
+        table: &Table,
+        kind: JobKind,
+        label: Option<String>,
+        scope: &Scope,
+    ) -> Result<Self> {
+        let options = options(scope)?;
         let record = Job {
-            kind: JobKind::Insert,
+            kind,
             database: table.database.clone(),
             label_is_generated: label.is_none(),
-            label: label.unwrap_or_else(|| format!("insert_{}", random_name())),
+            label: label.unwrap_or_else(|| format!("{}_{}", kind.name().to_lowercase(), random_name())),
             user: scope.user.clone(),
             tables: vec![table.name.clone()],
             tasks: 1,
             ..new_record(&options)
         };
-        Ok(Self { plan: commit(writes, vec![(target, Default::default())], rules), table: table.id, record, options })
+        Ok(Self { plan, table: table.id, record, options })
     }
 
     /// Returns the answer, and the examples of rejected rows and changed values as warnings.
-    pub async fn run(self, scope: &Scope, state: &SessionState) -> Result<(Done, Vec<String>)> {
+    /// `lock` is the table's, if the plan depends on what it held.
+    pub async fn run(
+        self,
+        scope: &Scope,
+        state: &SessionState,
+        lock: Option<TableLock>,
+    ) -> Result<(Done, Vec<String>)> {
         let core = &scope.core;
-        let job = core.blocking(|| core.jobs.submit(self.record, &self.options, core))?;
-        let (context, task) = (LoadContext::new(core.clone(), job.clone(), None), TaskContext::from(state));
+        let job = core.jobs.submit(self.record, &self.options, core)?;
+        let (context, task) = (LoadContext::new(core, &job, None), TaskContext::from(state));
+        *context.lock.lock() = lock;
+        job.begin(core, vec![self.table]);
         let (error_slot, mut first_error) = tokio::sync::oneshot::channel();
         let work = async move {
-            let outcome = context.job.write(self.plan, vec![self.table], context.clone(), task).await;
+            let outcome = context.run(&self.plan, task).await;
             outcome.map_err(|error| (failure(&error, FailureKind::LoadRunFail), error_slot.send(error)).0)
         };
         // The job is a task of its own, so that it still rolls back if this future is dropped.
@@ -142,12 +199,20 @@ fn options(scope: &Scope) -> Result<JobOptions> {
     let strict = scope.variables.is_on("enable_insert_strict");
     let (max_filter_ratio, timeout_seconds) =
         (if strict { 0.0 } else { 1.0 }, scope.variables.number("insert_timeout"));
-    Ok(JobOptions { strict, max_filter_ratio, timeout_seconds, ..JobOptions::new(scope.zone()?) })
+    let refuses_new_keys = scope.variables.text("partial_update_new_key_behavior") == "ERROR";
+    Ok(JobOptions {
+        strict,
+        max_filter_ratio,
+        timeout_seconds,
+        refuses_new_keys,
+        may_inline: true,
+        ..JobOptions::new(scope.zone()?)
+    })
 }
 
-fn given_columns<'a>(table: &'a Table, names: Option<&[String]>) -> Result<Vec<&'a Column>> {
+pub(super) fn given_columns<'a>(table: &'a Table, names: Option<&[String]>) -> Result<Vec<&'a Column>> {
     let Some(names) = names else {
-        return Ok(table.schema.columns.iter().filter(|column| column.generated.is_none()).collect());
+        return Ok(table.schema.visible_columns().iter().filter(|column| column.generated.is_none()).collect());
     };
     let mut seen = HashSet::new();
     let find = |name: &String| {

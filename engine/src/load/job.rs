@@ -1,25 +1,26 @@
 //! A job from its submission to its end. However it ends, it leaves all of its rows or none.
 
 use std::panic::AssertUnwindSafe;
+use std::pin::pin;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use chrono::Utc;
-use datafusion::execution::TaskContext;
-use futures::{FutureExt, TryStreamExt};
+use futures::FutureExt;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 use wharf_catalog::{
-    Catalog, Commit, Failure, FailureKind, Job, JobFilter, JobState, Sample, TableCommit, TableId, TransactionId,
+    Catalog, Commit, Failure, FailureKind, Job, JobFilter, JobKind, JobState, Sample, TableCommit, TableId,
+    TransactionId,
 };
 
-use super::operators::LoadContext;
 use super::options::JobOptions;
 use super::receipt::Receipt;
+use super::stream::Inbox;
 use crate::engine::Core;
 use crate::error::{Error, ErrorKind, Result};
-use crate::operator::{Plan, execute};
-use crate::table::TransactionFiles;
+use crate::table::{PendingCommit, TableLock, TransactionFiles, WriteTarget};
 
 #[derive(Debug)]
 pub(super) struct LiveJob {
@@ -28,10 +29,15 @@ pub(super) struct LiveJob {
     pub receipt: Receipt,
     pub admitted: CancellationToken,
     pub ended: CancellationToken,
+    /// Set if a client drives the job call by call.
+    pub inbox: OnceLock<Inbox>,
     stopping: CancellationToken,
     stop_reason: OnceLock<Failure>,
+    is_committing: AtomicBool,
     /// The transaction to roll back if the job does not finish.
-    open_transaction: Mutex<Option<Arc<TransactionFiles>>>,
+    transaction: Mutex<Option<Arc<TransactionFiles>>>,
+    /// What it has written so far, for each table.
+    staged: Mutex<Vec<(Arc<WriteTarget>, TableCommit)>>,
 }
 
 pub(super) fn new_record(options: &JobOptions) -> Job {
@@ -53,9 +59,12 @@ impl LiveJob {
             receipt: Receipt::new(options.rejected_samples),
             admitted: CancellationToken::new(),
             ended: CancellationToken::new(),
+            inbox: OnceLock::new(),
             stopping: CancellationToken::new(),
             stop_reason: OnceLock::new(),
-            open_transaction: Mutex::new(None),
+            is_committing: AtomicBool::new(false),
+            transaction: Mutex::default(),
+            staged: Mutex::default(),
         })
     }
 
@@ -71,88 +80,122 @@ impl LiveJob {
         self.stopping.cancel();
     }
 
-    /// Waits for its turn, does the work, and records how it ended.
+    /// Waits for its turn, does the work, and records how it ended. It must be awaited to its end.
     pub async fn drive(self: Arc<Self>, core: Arc<Core>, work: impl Future<Output = Result<(), Failure>>) {
+        if let Err(failure) = self.work_until_stopped(work).await
+            && !matches!(self.record.lock().state, JobState::Finished | JobState::Prepared)
+        {
+            self.roll_back();
+            let (job, samples) = self.final_record(JobState::Cancelled, Some(failure));
+            if let Err(error) = core.blocking(|| core.catalog.store_job(&job, &samples)) {
+                tracing::warn!(%error, "cannot record the end of a load");
+            }
+            *self.record.lock() = job;
+        }
+        let (id, kind) = {
+            let job = self.record.lock();
+            // The others may come thousands to the second.
+            if job.kind == JobKind::Broker || job.state == JobState::Cancelled {
+                tracing::info!(job.database, job.label, state = job.state.name(), rows = job.rows.loaded, "load ended");
+            }
+            (job.id, job.kind)
+        };
+        core.jobs.remove(id, kind, &core.settings);
+        self.ended.cancel();
+    }
+
+    async fn work_until_stopped(&self, work: impl Future<Output = Result<(), Failure>>) -> Result<(), Failure> {
         let seconds = self.record.lock().timeout_seconds;
         let failure = |kind, message: &str| Failure { kind, message: message.to_owned() };
         let work = AssertUnwindSafe(self.admitted.cancelled().then(|()| work)).catch_unwind();
-        let outcome = tokio::select! {
+        let panicked = |_| Err(failure(FailureKind::Unknown, "internal error; see the server's log"));
+        let mut work = pin!(work.map(|outcome| outcome.unwrap_or_else(panicked)));
+        let stopped = tokio::select! {
             biased;
             () = self.stopping.cancelled() => self.stop_reason.get().cloned().map_or(Ok(()), Err),
             () = tokio::time::sleep(Duration::from_secs(seconds)) => {
                 Err(failure(FailureKind::Timeout, &format!("load timeout: the job did not finish within {seconds} seconds")))
             }
-            outcome = work => outcome.unwrap_or_else(|_| Err(failure(FailureKind::Unknown, "internal error; see the server's log"))),
+            outcome = &mut work => return outcome,
         };
-        if let Err(failure) = outcome
-            && self.record.lock().state != JobState::Finished
-        {
-            core.blocking(|| self.fail(&core, failure));
-        }
-        let job = self.snapshot();
-        tracing::info!(job.database, job.label, state = job.state.name(), rows = job.rows.loaded, "load ended");
-        core.jobs.remove(job.id, &core.settings);
-        self.ended.cancel();
+        if self.is_committing.load(Ordering::Relaxed) { work.await } else { stopped }
     }
 
-    /// Runs a plan that ends in a commit, in a new transaction.
-    pub async fn write(
-        &self,
-        plan: Plan,
-        tables: Vec<TableId>,
-        context: Arc<LoadContext>,
-        task: TaskContext,
-    ) -> Result<()> {
-        let core = &context.core;
-        let transaction = core.blocking(|| core.catalog.begin(tables))?;
-        self.record.lock().transaction = Some(transaction.id);
-        let files =
-            context.transaction.get_or_init(|| Arc::new(TransactionFiles::new(core.storage.clone(), transaction)));
-        *self.open_transaction.lock() = Some(files.clone());
-        execute(&plan, 0, context.task(task))?.try_for_each(async |_| Ok(())).await
+    /// Starts the transaction that its files belong to. The first has the job's own id.
+    pub fn begin(&self, core: &Arc<Core>, tables: Vec<TableId>) {
+        let mut record = self.record.lock();
+        let id = TransactionId(if record.transaction.is_none() { record.id.0 } else { core.catalog.next_id() });
+        record.transaction = Some(id);
+        *self.transaction.lock() = Some(TransactionFiles::new(core, id, tables));
     }
 
-    /// It does not wait at any point, so it cannot be cancelled half done.
-    pub fn commit(&self, core: &Core, transaction: TransactionId, tables: Vec<TableCommit>) -> Result<()> {
-        let (job, samples) = self.final_record(None);
-        let commit = Commit { transaction, tables, job: job.clone(), samples };
-        let outcome = core.blocking(|| core.catalog.commit(commit)).map_err(Error::from);
-        // A commit that the disk refused may yet be found whole. The next start knows, and decides about the files.
-        if outcome.as_ref().err().is_none_or(|error| error.kind() == ErrorKind::Storage) {
-            self.open_transaction.lock().take();
+    pub fn transaction(&self) -> Result<Arc<TransactionFiles>> {
+        self.transaction.lock().clone().ok_or_else(|| Error::internal("a load wrote outside a transaction"))
+    }
+
+    /// Adds to what the job will commit.
+    pub fn stage(&self, target: &Arc<WriteTarget>, change: TableCommit) -> Result<()> {
+        let mut staged = self.staged.lock();
+        match staged.iter_mut().find(|(_, earlier)| earlier.table == change.table) {
+            None => staged.push((target.clone(), change)),
+            Some((_, earlier)) if earlier.merge == change.merge => earlier.files.extend(change.files),
+            Some(_) => {
+                return Err(Error::invalid(
+                    "Every load of a transaction must have the same partial update and merge_condition",
+                ));
+            }
         }
-        outcome?;
-        *self.record.lock() = job;
         Ok(())
     }
 
-    /// If this fails the marker stays, and the next start removes the files.
-    pub fn roll_back(&self, core: &Core) {
-        let transaction = self.open_transaction.lock().take();
-        if let Some(Err(error)) = transaction.map(|transaction| transaction.roll_back(&core.catalog)) {
-            tracing::warn!(%error, "cannot roll back a load");
-        }
+    pub fn staged_inline_bytes(&self) -> u64 {
+        let staged = self.staged.lock();
+        staged
+            .iter()
+            .flat_map(|(_, change)| &change.files)
+            .filter_map(|file| file.contents.inline.as_ref())
+            .map(|rows| rows.bytes())
+            .sum()
     }
 
-    fn fail(&self, core: &Core, failure: Failure) {
-        self.roll_back(core);
-        let (job, samples) = self.final_record(Some(failure));
-        if let Err(error) = core.catalog.end_job(&job, &samples) {
-            tracing::warn!(%error, "cannot record the end of a load");
-        }
-        *self.record.lock() = job;
+    /// Makes what was staged visible. `lock` is that of its one table, if the caller holds it.
+    pub async fn commit(&self, core: &Arc<Core>, lock: Option<TableLock>) -> Result<()> {
+        let (files, tables) = (self.transaction()?, self.staged.lock().drain(..).map(|(_, change)| change).collect());
+        let mut pending =
+            PendingCommit::new(Commit { transaction: files.transaction.id, tables, ..Commit::default() }, core).await?;
+        let (job, samples) = self.final_record(JobState::Finished, None);
+        pending.end_job(job.clone(), samples);
+        self.is_committing.store(true, Ordering::Relaxed);
+        let outcome = pending.commit(core, lock).await;
+        self.is_committing.store(false, Ordering::Relaxed);
+        files.settle(&outcome);
+        outcome.map(|()| *self.record.lock() = job)
     }
 
-    fn final_record(&self, failure: Option<Failure>) -> (Job, Vec<Sample>) {
-        let samples = self.receipt.samples();
-        let job = Job {
-            state: if failure.is_some() { JobState::Cancelled } else { JobState::Finished },
-            failure,
-            ended_at_ms: Some(Utc::now().timestamp_millis()),
-            error_log: (!samples.is_empty()).then(random_name),
-            ..self.snapshot()
-        };
-        (job, samples)
+    /// Makes what was staged durable, for a later call to commit or abort.
+    pub fn prepare(&self, core: &Core, timeout: Duration) -> Result<()> {
+        let (files, (targets, tables)): (_, (Vec<_>, _)) = (self.transaction()?, self.staged.lock().drain(..).unzip());
+        let (mut job, samples) = self.final_record(JobState::Prepared, None);
+        job.prepared_until_ms = job.ended_at_ms.take().map(|now| now + timeout.as_millis() as i64);
+        let commit = Commit { transaction: files.transaction.id, tables, job, samples, ..Commit::default() };
+        let schemas: Vec<_> = targets.iter().map(|target| &*target.schema).collect();
+        let outcome = core.blocking(|| core.catalog.prepare(&commit, &schemas)).map_err(Error::from);
+        files.settle(&outcome);
+        outcome.map(|()| *self.record.lock() = commit.job)
+    }
+
+    pub fn roll_back(&self) {
+        self.staged.lock().clear();
+        let transaction = self.transaction.lock().take();
+        transaction.inspect(|transaction| transaction.roll_back());
+    }
+
+    fn final_record(&self, state: JobState, failure: Option<Failure>) -> (Job, Vec<Sample>) {
+        let (samples, ended_at_ms) = (self.receipt.samples(), Some(Utc::now().timestamp_millis()));
+        (
+            Job { state, failure, ended_at_ms, error_log: (!samples.is_empty()).then(random_name), ..self.snapshot() },
+            samples,
+        )
     }
 }
 
@@ -169,11 +212,11 @@ pub(super) fn failure(error: &Error, stage: FailureKind) -> Failure {
 
 /// A job cannot resume after a restart, because its storage keys are never written down.
 pub(crate) fn end_interrupted_jobs(catalog: &Catalog) -> Result<()> {
-    for job in catalog.jobs(JobFilter::Unfinished)? {
+    for job in catalog.jobs(JobFilter::Unfinished)?.into_iter().filter(|job| job.state != JobState::Prepared) {
         let message = "the server stopped before the load finished; nothing was loaded, so submit it again".to_owned();
         let failure = Some(Failure { kind: FailureKind::LoadRunFail, message });
         let ended_at_ms = Some(Utc::now().timestamp_millis());
-        catalog.end_job(&Job { state: JobState::Cancelled, failure, ended_at_ms, ..job }, &[])?;
+        catalog.store_job(&Job { state: JobState::Cancelled, failure, ended_at_ms, ..job }, &[])?;
     }
     Ok(())
 }

@@ -5,8 +5,9 @@
 use std::fmt;
 use std::sync::Arc;
 
+use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
-use wharf_catalog::{Column, ColumnDefault, Table};
+use wharf_catalog::{Column, ColumnDefault, MergeRule, Table};
 
 use crate::error::{Error, Result};
 use crate::sql::quote_text;
@@ -27,6 +28,7 @@ pub(super) struct Mapping {
     /// The only partitions that may receive rows, by the names that the table gives them.
     pub partitions: Option<Vec<String>>,
     pub negative: bool,
+    pub merge: MergeRule,
     pub strict: bool,
     pub zone: Zone,
     /// What `now()` is for the whole job, in microseconds since 1970.
@@ -37,16 +39,41 @@ pub(super) struct Mapping {
 pub(super) enum ColumnSource {
     Field(usize),
     Expression(String),
+    /// An expression that reads the table's columns.
+    OfColumns(String),
     Default(String),
     Generated,
 }
 
+impl ColumnSource {
+    /// Whether the statement gives the value.
+    pub fn is_given(&self) -> bool {
+        matches!(self, Self::Field(_) | Self::Expression(_) | Self::OfColumns(_))
+    }
+}
+
 impl Mapping {
+    pub fn now(&self) -> DateTime<Utc> {
+        DateTime::from_timestamp_micros(self.now).unwrap_or_default()
+    }
+
+    /// Whether the statement computes anything that could be wrong.
+    pub fn has_expressions(&self) -> bool {
+        let is_computed = |source: &ColumnSource| source.is_given() && !matches!(source, ColumnSource::Field(_));
+        !self.filters.is_empty() || self.columns.iter().any(is_computed)
+    }
+
+    /// With their positions. A hidden column is of interest only if the statement sets it.
+    pub fn shown_columns(&self) -> impl Iterator<Item = (usize, &Column)> {
+        let columns = self.target.schema.columns.iter().enumerate();
+        columns.filter(|&(position, column)| !column.id.is_reserved() || self.columns[position].is_given())
+    }
+
     /// Where a column's values come from, for people.
     pub fn describe(&self, position: usize) -> String {
         match &self.columns[position] {
             ColumnSource::Field(field) => format!("field {}", self.fields[*field]),
-            ColumnSource::Expression(expression) => expression.clone(),
+            ColumnSource::Expression(expression) | ColumnSource::OfColumns(expression) => expression.clone(),
             ColumnSource::Default(expression) => format!("DEFAULT {expression}"),
             ColumnSource::Generated => "generated".to_owned(),
         }
@@ -60,8 +87,8 @@ impl fmt::Display for Mapping {
         if let Some(condition) = &self.preceding_filter {
             write!(f, ", preceding_filter=[{condition}]")?;
         }
-        let derived = self.columns.iter().enumerate().filter(|(_, source)| !matches!(source, ColumnSource::Field(_)));
-        let derived = derived.map(|(at, _)| format!("{} = {}", self.target.schema.columns[at].name, self.describe(at)));
+        let derived = self.shown_columns().filter(|&(at, _)| !matches!(self.columns[at], ColumnSource::Field(_)));
+        let derived = derived.map(|(at, column)| format!("{} = {}", column.name, self.describe(at)));
         let lists = [
             ("set", &derived.collect()),
             ("where", &self.filters),

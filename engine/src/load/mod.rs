@@ -1,7 +1,7 @@
-//! Getting rows into tables. LOAD LABEL and INSERT end in one pipeline:
+//! Getting rows into tables. LOAD LABEL, Stream Load, INSERT and UPDATE end in one pipeline:
 //!
 //! ```text
-//! files or a query → convert → table write → commit
+//! files, a body or a query → convert → table write → commit
 //! ```
 //!
 //! A [`request`] is a checked statement. Its job waits in the [`queue`], and [`plan`] then lists its
@@ -15,22 +15,28 @@ mod hints;
 mod insert;
 mod insert_values;
 mod job;
+mod keyed;
 mod load_functions;
 mod mapping;
+mod modify;
 mod operators;
 mod options;
 mod plan;
 mod queue;
 mod receipt;
+mod recipe;
 mod request;
 mod source;
 mod split;
+mod stream;
 mod verdicts;
 
 pub(crate) use commands::{AlterLoad, CancelLoad, LoadLabel};
 pub(crate) use dry_run::DryRun;
-pub(crate) use insert::InsertPlan;
+pub(crate) use insert::{InsertPlan, Intent};
 pub(crate) use job::end_interrupted_jobs;
 pub(crate) use queue::JobQueue;
 pub(crate) use receipt::{describe_changes, describe_sample};
 pub(crate) use request::LoadRequest;
+pub(crate) use stream::abort_overdue_transactions;
+pub use stream::{LoadReport, StreamRequest, TransactionName, TransactionState, TransactionStep};

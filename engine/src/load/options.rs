@@ -25,6 +25,20 @@ pub(super) struct JobOptions {
     pub priority: Priority,
     pub skip_loaded_files: bool,
     pub rejected_samples: usize,
+    /// Whether a few rows go into the catalog, and not into a file.
+    pub may_inline: bool,
+    pub update: Update,
+    pub refuses_new_keys: bool,
+    pub merge_condition: Option<String>,
+}
+
+/// Which columns of a stored row a load into a keyed table replaces.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Update {
+    WholeRows,
+    ListedColumns,
+    /// Those whose keys each JSON object has.
+    PresentColumns,
 }
 
 impl JobOptions {
@@ -38,6 +52,10 @@ impl JobOptions {
             priority: Priority::Normal,
             skip_loaded_files: false,
             rejected_samples: DEFAULT_REJECTED_SAMPLES,
+            may_inline: false,
+            update: Update::WholeRows,
+            refuses_new_keys: false,
+            merge_condition: None,
         }
     }
 
@@ -68,17 +86,27 @@ impl JobOptions {
             let count = usize::try_from(count).unwrap_or(MAX_REJECTED_SAMPLES);
             self.rejected_samples = count.clamp(DEFAULT_REJECTED_SAMPLES, MAX_REJECTED_SAMPLES);
         }
-        for name in ["partial_update", "partial_columns"] {
-            if properties.take_bool(&[name])? == Some(true) {
-                return Err(needs_keyed_table(name));
-            }
-        }
-        for name in ["partial_update_mode", "merge_condition"] {
-            if properties.take(&[name]).is_some() {
-                return Err(needs_keyed_table(name));
-            }
-        }
         properties.take(WITHOUT_EFFECT);
+        self.take_update(properties)
+    }
+
+    fn take_update(&mut self, properties: &mut Properties) -> Result<()> {
+        let is_partial = [properties.take_bool(&["partial_update"])?, properties.take_bool(&["partial_columns"])?];
+        if let Some(is_partial) = is_partial.into_iter().max().flatten() {
+            self.update = if is_partial { Update::ListedColumns } else { Update::WholeRows };
+        }
+        let modes = [
+            ("UPSERT", Update::WholeRows),
+            ("UPDATE_FIXED_COLUMNS", Update::ListedColumns),
+            ("UPDATE_FLEXIBLE_COLUMNS", Update::PresentColumns),
+        ];
+        self.update = properties.take_choice("unique_key_update_mode", &modes)?.unwrap_or(self.update);
+        let behaviours = [("APPEND", false), ("ERROR", true)];
+        self.refuses_new_keys =
+            properties.take_choice("partial_update_new_key_behavior", &behaviours)?.unwrap_or(self.refuses_new_keys);
+        // It chooses between ways to reach the same result.
+        properties.take_choice("partial_update_mode", &[("row", ()), ("column", ()), ("auto", ())])?;
+        self.merge_condition = properties.take(&["merge_condition"]).or(self.merge_condition.take());
         Ok(())
     }
 }
@@ -88,8 +116,4 @@ pub(super) fn take_priority(properties: &mut Properties) -> Result<Option<Priori
     let priorities = [Priority::Lowest, Priority::Low, Priority::Normal, Priority::High, Priority::Highest];
     let found = priorities.into_iter().find(|priority| priority.name().eq_ignore_ascii_case(name.trim()));
     found.map(Some).ok_or_else(|| Error::invalid("priority must be one of LOWEST, LOW, NORMAL, HIGH and HIGHEST"))
-}
-
-fn needs_keyed_table(name: &str) -> Error {
-    Error::unsupported(format!("{name} is not supported: it needs a UNIQUE KEY or PRIMARY KEY table"))
 }

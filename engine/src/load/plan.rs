@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use arrow::datatypes::Fields;
 use futures::{StreamExt, TryStreamExt, stream};
-use wharf_catalog::{JobKind, SourceChanges, SourceIdentity};
+use wharf_catalog::{JobKind, SourceChanges, SourceIdentity, TableCommit};
 
 use super::converter::Converter;
 use super::mapping::Mapping;
-use super::operators::{CommitRules, FileScan, Split, TableWrite, chain, commit, convert};
+use super::operators::{CommitRules, Ending, FileScan, Split, TableWrite, chain, commit, convert, empty_change};
 use super::request::{LoadRequest, TableLoad};
 use super::source::{Reading, Source};
 use super::split::{Lanes, weight};
@@ -133,8 +133,13 @@ impl<'a> Listing<'a> {
         let options = &self.request.options;
         // A new file without rows must be recorded, or it would fail every later run.
         let requires_rows = core.settings.get().empty_load_as_error && !options.skip_loaded_files;
-        let rules =
-            CommitRules { kind: JobKind::Broker, max_filter_ratio: options.max_filter_ratio, requires_rows, reads_csv };
+        let rules = CommitRules {
+            kind: JobKind::Broker,
+            max_filter_ratio: options.max_filter_ratio,
+            requires_rows,
+            reads_csv,
+            ending: Ending::Commit,
+        };
         Ok(Reads { tables, lanes, rules })
     }
 
@@ -144,11 +149,11 @@ impl<'a> Listing<'a> {
             TableWrite::plan(rows, table.target.clone(), &self.request.options, core)
         };
         let writes = chain(reads.tables.into_iter().zip(&self.tables).map(write).collect());
-        commit(
-            writes,
-            self.tables.into_iter().map(|table| (table.target.clone(), table.changes)).collect(),
-            reads.rules,
-        )
+        let change = |table: TableFiles| {
+            let change = empty_change(&table.target, table.load.sources[0].mapping.merge.clone());
+            (table.target, TableCommit { sources: table.changes, ..change })
+        };
+        commit(writes, self.tables.into_iter().map(change).collect(), reads.rules)
     }
 
     fn lane_count(&self, core: &Core) -> usize {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use chrono::Utc;
 use parking_lot::Mutex;
-use wharf_catalog::{FailureKind, Job, JobFilter, JobId, JobKind, JobState};
+use wharf_catalog::{DatabaseId, FailureKind, Job, JobFilter, JobId, JobKind, JobState};
 
 use super::job::LiveJob;
 use super::options::JobOptions;
@@ -17,38 +17,63 @@ use crate::settings::Settings;
 #[derive(Debug, Default)]
 pub(crate) struct JobQueue {
     live: Mutex<BTreeMap<JobId, Arc<LiveJob>>>,
-    /// Held while a job is submitted, so that the limit on waiting jobs is exact.
+    /// Held while a job is submitted, so that two cannot take one label or the last place.
     is_closed: Mutex<bool>,
 }
 
 impl JobQueue {
-    /// Stores the job and takes its label. The caller must then [drive](LiveJob::drive) it.
-    pub(super) fn submit(&self, record: Job, options: &JobOptions, core: &Core) -> Result<Arc<LiveJob>> {
-        let is_closed = self.is_closed.lock();
+    /// Gives the job its id and its label. The caller must then [drive](LiveJob::drive) it.
+    ///
+    /// A job whose client waits for it starts at once, and is first stored when it ends.
+    pub(super) fn submit(&self, mut record: Job, options: &JobOptions, core: &Core) -> Result<Arc<LiveJob>> {
+        record.database_id = core.catalog.database_id(&record.database)?;
+        let (is_closed, kind) = (self.is_closed.lock(), record.kind);
         if *is_closed {
             return Err(wharf_catalog::Error::Closed.into());
         }
-        let limit = core.settings.get().desired_max_waiting_jobs;
+        if !record.label_is_generated && self.label_holder(core, record.database_id, &record.label)?.is_some() {
+            return Err(label_used(&record.label));
+        }
         let waiting = self.live.lock().values().filter(|job| !job.admitted.is_cancelled()).count() as u64;
-        if record.kind == JobKind::Broker && waiting >= limit {
+        if kind == JobKind::Broker && waiting >= core.settings.get().desired_max_waiting_jobs {
             let message =
                 format!("There are already {waiting} load jobs waiting (desired_max_waiting_jobs); retry later");
             return Err(Error::new(ErrorKind::Exhausted, message));
         }
-        let record = core.catalog.submit_job(record)?;
-        let (id, kind, job) = (record.id, record.kind, LiveJob::new(record, options));
-        // An INSERT has a client waiting for it.
-        if kind == JobKind::Insert {
+        record.id = JobId(core.catalog.next_id());
+        let (id, job) = (record.id, LiveJob::new(record, options));
+        if kind != JobKind::Broker {
             admit(&job);
         }
         self.live.lock().insert(id, job.clone());
-        self.admit_waiting(&core.settings);
+        drop(is_closed);
+        if kind == JobKind::Broker {
+            if let Err(error) = core.blocking(|| core.catalog.store_job(&job.snapshot(), &[])) {
+                self.remove(id, kind, &core.settings);
+                job.ended.cancel();
+                return Err(error.into());
+            }
+            self.admit_waiting(&core.settings);
+        }
         Ok(job)
     }
 
-    pub(super) fn remove(&self, id: JobId, settings: &Settings) {
+    /// A job is stored before it stops being live, so looking in this order misses none.
+    pub(super) fn label_holder(&self, core: &Core, database: DatabaseId, label: &str) -> Result<Option<JobId>> {
+        let holds = |job: &Job| job.state != JobState::Cancelled && JobFilter::Label(database, label).admits(job);
+        let live = self.live.lock().iter().find(|(_, job)| holds(&job.record.lock())).map(|(&id, _)| id);
+        if live.is_some() { Ok(live) } else { Ok(core.catalog.label_holder(database, label)?) }
+    }
+
+    pub(super) fn find(&self, id: JobId) -> Option<Arc<LiveJob>> {
+        self.live.lock().get(&id).cloned()
+    }
+
+    pub(super) fn remove(&self, id: JobId, kind: JobKind, settings: &Settings) {
         self.live.lock().remove(&id);
-        self.admit_waiting(settings);
+        if kind == JobKind::Broker {
+            self.admit_waiting(settings);
+        }
     }
 
     /// Starts as many jobs as there is room for.
@@ -68,11 +93,15 @@ impl JobQueue {
     /// The catalog's jobs, with the present state of those that have not ended.
     pub fn list(&self, core: &Core, filter: JobFilter<'_>) -> Result<Vec<Job>> {
         // In this order, a job that ends in between is seen as ended and never as pending again.
-        let live = self.live.lock().clone();
-        let stored = core.blocking(|| core.catalog.jobs(filter))?;
-        let freshest =
-            |job: Job| live.get(&job.id).filter(|_| job.ended_at_ms.is_none()).map_or(job, |live| live.snapshot());
-        Ok(stored.into_iter().map(freshest).collect())
+        let live = self.live();
+        let mut jobs: BTreeMap<_, _> =
+            core.blocking(|| core.catalog.jobs(filter))?.into_iter().map(|job| (job.id, job)).collect();
+        for job in live.iter().map(|job| job.snapshot()).filter(|job| filter.admits(job)) {
+            if jobs.get(&job.id).is_none_or(|stored| stored.state == JobState::Pending) {
+                jobs.insert(job.id, job);
+            }
+        }
+        Ok(jobs.into_values().collect())
     }
 
     /// Stops the jobs that load into a database that is gone.
@@ -101,4 +130,8 @@ fn admit(job: &LiveJob) {
         (record.state, record.started_at_ms) = (JobState::Loading, Some(Utc::now().timestamp_millis()));
     }
     job.admitted.cancel();
+}
+
+pub(super) fn label_used(label: &str) -> Error {
+    Error::new(ErrorKind::LabelUsed, format!("Label [{label}] has already been used."))
 }

@@ -121,9 +121,17 @@ fn table_load(
         }
         description.partitions = partitions;
         description.options = format_options.iter().chain(description.options.iter()).collect();
-        sources.push(Source::new(description, target.clone(), filters.clone(), options, now)?);
+        let source = Source::new(description, target.clone(), filters.clone(), options, now)?;
+        source.check_expressions()?;
+        sources.push(source);
     }
-    Ok(TableLoad { target, sources })
+    if sources.iter().any(|source| source.mapping.merge != sources[0].mapping.merge) {
+        return Err(Error::invalid(format!(
+            "A partial update must give the same columns of {} in every description",
+            table.name
+        )));
+    }
+    Ok(TableLoad { target: sources[0].mapping.target.clone(), sources })
 }
 
 /// Paths are shown and stored, and a signature is a secret.

@@ -6,17 +6,17 @@ use std::sync::Arc;
 use arrow::datatypes::{DataType, Field, Fields};
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
-use wharf_catalog::{Aggregate, Column, ColumnType, KeyModel, Schema};
+use wharf_catalog::{Aggregate, Column, ColumnId, ColumnType, KeyModel, Schema, is_same_name};
 
 use super::converter::Converter;
-use super::load_functions;
-use super::mapping::{ColumnSource, Mapping, omitted, refuse_generated};
-use super::options::JobOptions;
+use super::mapping::{ColumnSource, Mapping, refuse_generated};
+use super::options::{JobOptions, Update};
+use super::{keyed, load_functions};
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::{Format, FormatRule, WantedField};
-use crate::sql::ast::Description;
-use crate::sql::columns_in;
-use crate::table::WriteTarget;
+use crate::sql::ast::{Description, KeyClauses};
+use crate::sql::{columns_in, quote_name};
+use crate::table::{WriteTarget, hidden};
 use crate::values::arrow_type;
 
 #[derive(Debug)]
@@ -44,71 +44,86 @@ pub(super) struct Reading {
 impl Source {
     pub fn new(
         description: Description,
-        target: Arc<WriteTarget>,
+        mut target: Arc<WriteTarget>,
         filters: Vec<String>,
         options: &JobOptions,
         now: DateTime<Utc>,
     ) -> Result<Self> {
-        let Description { paths, negative, partitions, format, fields, path_fields, preceding_filter, .. } =
+        let Description { paths, negative, partitions, format, fields, path_fields, preceding_filter, keys, .. } =
             description;
-        let mut format_options = description.options;
+        let (mut format_options, mut written) = (description.options, description.assignments);
         let rule = FormatRule::new(format, &mut format_options)?;
         format_options.finish()?;
-        let schema = &target.schema;
         if negative {
-            check_negative(schema, options)?;
+            check_negative(&target.schema, options)?;
         }
         if fields.is_none() && !path_fields.is_empty() {
             return Err(Error::invalid("Can not specify columns_from_path without column_list"));
         }
         let is_list_written = fields.is_some();
-        let loadable = schema.columns.iter().filter(|column| column.generated.is_none());
-        let listed = fields.unwrap_or_else(|| loadable.map(|column| column.name.clone()).collect());
-        let known = distinct_names(listed.iter().chain(&path_fields))?;
-        // As an ignored field, it would load the rows that it marks for deletion.
-        if known.contains("__op") {
-            return Err(Error::unsupported("The field __op needs a UNIQUE KEY or PRIMARY KEY table"));
+        if options.update == Update::PresentColumns {
+            let has_clauses =
+                is_list_written || !written.is_empty() || !filters.is_empty() || keys != KeyClauses::default();
+            target = flexible_target(&target, rule.finds_fields_by_key(), has_clauses)?;
         }
+        let schema = &target.schema;
+        let mut listed = fields.unwrap_or_else(|| default_fields(schema, &keys.hidden_fields, options));
+        let mut sign = keyed::sign_source(&keys, &[&listed[..], &path_fields].concat(), &mut written, &target)?;
+        let may_delete = sign.is_some();
+        if !may_delete && schema.model == KeyModel::Primary && rule.finds_fields_by_key() {
+            listed.push(hidden::OPERATION.to_owned());
+            sign = Some(ColumnSource::Expression(quote_name(hidden::OPERATION)));
+        }
+        listed.extend(schema.column_with(ColumnId::PRESENCE).map(|column| column.name.clone()));
+        keys.sequence.iter().try_for_each(|source| keyed::assign_sequence(source, &mut written, &target))?;
+        let known = distinct_names(listed.iter().chain(&path_fields))?;
         listed.iter().chain(&path_fields).filter_map(|field| schema.column(field)).try_for_each(refuse_generated)?;
 
-        let assigned = assignments(&description.assignments, schema)?;
-        let mut read = BTreeSet::new();
-        for expression in assigned.iter().flatten().chain(&preceding_filter) {
-            read.extend(columns_in(expression)?);
-        }
-        if let Some(name) = read.iter().find(|name| !known.contains(*name)) {
-            let advice = "SET and PRECEDING FILTER read the source's fields";
-            let message = format!(
-                "unknown reference column '{name}': {advice}, which are {}",
-                [&listed[..], &path_fields].concat().join(", ")
-            );
-            return Err(Error::new(ErrorKind::UnknownColumn, message));
-        }
+        let mut assigned = assignments(&written, schema)?;
+        schema.position_of(ColumnId::DELETE_SIGN).into_iter().for_each(|position| assigned[position] = sign.take());
+        let read = fields_read(&assigned, preceding_filter.as_ref(), &known, || [&listed[..], &path_fields].concat())?;
         let is_needed = |field: &str| {
-            read.contains(&field.to_lowercase())
-                || schema.position(field).is_some_and(|column| assigned[column].is_none())
+            schema.position(field).is_some_and(|column| assigned[column].is_none())
+                || read.contains(&field.to_lowercase())
         };
         let needed: Vec<_> = (0..listed.len()).filter(|&position| is_needed(&listed[position])).collect();
         let fields: Vec<_> = needed.iter().map(|&position| &listed[position]).chain(&path_fields).cloned().collect();
-        let source_of = |(column, expression): (&Column, Option<String>)| {
-            let field = fields.iter().position(|field| field.to_lowercase() == column.name.to_lowercase());
-            expression
-                .map(ColumnSource::Expression)
-                .or(field.map(ColumnSource::Field))
-                .map_or_else(|| omitted(column), Ok)
+        let source_of = |(column, assigned): (&Column, Option<ColumnSource>)| {
+            let field = match &assigned {
+                None => fields.iter().position(|field| is_same_name(field, &column.name)),
+                // A hidden column that only renames a field is as strict as the field.
+                Some(ColumnSource::Expression(text)) if column.id.is_reserved() => {
+                    fields.iter().position(|field| quote_name(field) == *text)
+                }
+                Some(_) => None,
+            };
+            field
+                .map(ColumnSource::Field)
+                .or(assigned)
+                .map_or_else(|| keyed::omitted_source(column, schema, options, may_delete), Ok)
         };
-        let columns = schema.columns.iter().zip(assigned).map(source_of).collect::<Result<_>>()?;
+        let columns: Vec<_> = schema.columns.iter().zip(assigned).map(source_of).collect::<Result<_>>()?;
 
+        let merge = keyed::merge_rule(&target, &columns, options)?;
         let (strict, zone, now) = (options.strict, options.zone.clone(), now.timestamp_micros());
-        let mapping =
-            Mapping { target, fields, columns, preceding_filter, filters, partitions, negative, strict, zone, now };
-        let source = Self { paths, rule, mapping, listed, is_list_written, needed, path_fields };
-        source.check_expressions()?;
-        Ok(source)
+        let mapping = Mapping {
+            target,
+            fields,
+            columns,
+            preceding_filter,
+            filters,
+            partitions,
+            negative,
+            merge,
+            strict,
+            zone,
+            now,
+        };
+        Ok(Self { paths, rule, mapping, listed, is_list_written, needed, path_fields })
     }
 
     /// A file with types of its own may suit an expression that the assumed types do not.
-    fn check_expressions(&self) -> Result<()> {
+    pub fn check_expressions(&self) -> Result<()> {
         let is_typed = self.paths.iter().any(|path| self.rule.for_file(path).is_ok_and(|format| format.is_typed()));
         let may_be_text = self.paths.iter().all(|path| !path.ends_with(['*', '/', '}']));
         match Converter::new(Arc::new(self.mapping.clone()), &self.assumed_fields(is_typed)) {
@@ -138,9 +153,9 @@ impl Source {
         for (index, &listed_at) in self.needed.iter().enumerate() {
             let name = &self.listed[listed_at];
             let position = held.map_or(Ok(listed_at), |held| find(held, name, url))?;
-            let as_json = self.mapping.target.schema.position(name).is_some_and(|column| {
-                let is_json = self.mapping.target.schema.columns[column].column_type == ColumnType::Json;
-                is_json && self.mapping.columns[column] == ColumnSource::Field(index)
+            let mut columns = self.mapping.target.schema.columns.iter().zip(&self.mapping.columns);
+            let as_json = columns.any(|(column, source)| {
+                column.column_type == ColumnType::Json && *source == ColumnSource::Field(index)
             });
             wanted.push(WantedField { name: name.clone(), position, as_json });
             fields.push(input_field(name, held.map_or(DataType::Utf8View, |held| held[position].data_type().clone())));
@@ -161,6 +176,49 @@ impl Source {
         };
         self.path_fields.iter().map(value).collect()
     }
+}
+
+/// The table's columns, and then those of the hidden ones that the load names and the table can use.
+fn default_fields(schema: &Schema, hidden: &[String], options: &JobOptions) -> Vec<String> {
+    let is_settable = |column: &&Column| match column.id {
+        ColumnId::PRESENCE => false,
+        ColumnId::DELETE_SIGN => schema.has_batch_delete && options.update == Update::PresentColumns,
+        id => column.generated.is_none() && (!id.is_reserved() || options.update == Update::PresentColumns),
+    };
+    let is_usable =
+        |name: &&String| schema.column(name).is_some() || (schema.model.is_keyed() && keyed::is_delete_sign(name));
+    let columns = schema.columns.iter().filter(is_settable).map(|column| &column.name);
+    columns.chain(hidden.iter().filter(is_usable)).cloned().collect()
+}
+
+/// The table with a column that says which of the others each row gives.
+fn flexible_target(target: &WriteTarget, reads_json_keys: bool, has_clauses: bool) -> Result<Arc<WriteTarget>> {
+    if !reads_json_keys || has_clauses {
+        return Err(Error::invalid(
+            "UPDATE_FLEXIBLE_COLUMNS needs JSON, and cannot go with columns, jsonpaths, where, merge_type, hidden_columns or function_column.sequence_col",
+        ));
+    }
+    Ok(Arc::new(WriteTarget { schema: Arc::new(hidden::with_presence(&target.schema)), ..target.clone() }))
+}
+
+/// In lower case, as `known` is.
+fn fields_read(
+    assigned: &[Option<ColumnSource>],
+    preceding_filter: Option<&String>,
+    known: &HashSet<String>,
+    spelled: impl FnOnce() -> Vec<String>,
+) -> Result<BTreeSet<String>> {
+    let expressions = assigned
+        .iter()
+        .filter_map(|source| if let Some(ColumnSource::Expression(text)) = source { Some(text) } else { None });
+    let mut read = BTreeSet::new();
+    for expression in expressions.chain(preceding_filter) {
+        read.extend(columns_in(expression)?);
+    }
+    let Some(name) = read.iter().find(|name| !known.contains(*name)) else { return Ok(read) };
+    let advice = "SET and PRECEDING FILTER read the source's fields";
+    let message = format!("unknown reference column '{name}': {advice}, which are {}", spelled().join(", "));
+    Err(Error::new(ErrorKind::UnknownColumn, message))
 }
 
 fn input_field(name: &str, data_type: DataType) -> Field {
@@ -196,7 +254,7 @@ fn distinct_names<'a>(names: impl Iterator<Item = &'a String>) -> Result<HashSet
 }
 
 /// For each of the table's columns, the expression that SET gives it.
-fn assignments(written: &[(String, String)], schema: &Schema) -> Result<Vec<Option<String>>> {
+fn assignments(written: &[(String, String)], schema: &Schema) -> Result<Vec<Option<ColumnSource>>> {
     distinct_names(written.iter().map(|(name, _)| name))?;
     let mut assigned = vec![None; schema.columns.len()];
     for (name, expression) in written {
@@ -204,7 +262,8 @@ fn assignments(written: &[(String, String)], schema: &Schema) -> Result<Vec<Opti
             || Error::new(ErrorKind::UnknownColumn, format!("Mapping column is not in table. column: {name}"));
         let position = schema.position(name).ok_or_else(unknown)?;
         refuse_generated(&schema.columns[position])?;
-        assigned[position] = Some(load_functions::expand(expression, &schema.columns[position])?);
+        assigned[position] =
+            Some(ColumnSource::Expression(load_functions::expand(expression, &schema.columns[position])?));
     }
     Ok(assigned)
 }

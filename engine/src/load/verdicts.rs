@@ -4,11 +4,12 @@ use std::slice;
 
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
 use arrow::buffer::BooleanBuffer;
-use arrow::datatypes::{UInt32Type, UInt64Type};
+use arrow::datatypes::{Int8Type, UInt32Type, UInt64Type};
 use wharf_catalog::{Action, Column, ColumnType};
 
 use super::mapping::Mapping;
 use super::receipt::{Detail, Place, Receipt, Subject, clip};
+use crate::table::tombstones;
 use crate::values::{Converted, out_of_bounds, text_at};
 
 /// How much of a value a reason quotes.
@@ -34,13 +35,28 @@ pub(super) struct Verdicts<'a> {
 }
 
 impl Verdicts<'_> {
-    pub fn check(&mut self, column: &Column, filled: &Filled) {
+    /// Returns the rows that delete. No sign means an upsert, but a wrong one must not become one.
+    pub fn check_sign(&mut self, column: &Column, filled: &Filled) -> BooleanBuffer {
+        let Converted { values, nulled, truncated } = &filled.converted;
+        let signs = values.as_primitive::<Int8Type>();
+        let others = BooleanBuffer::collect_bool(signs.len(), |row| signs.value(row) as u8 > 1 && signs.is_valid(row));
+        let wrong = nulled.iter().chain(truncated).fold(others, |wrong, more| &wrong | more);
+        let reason = |value: &str| {
+            format!("{} must be 0 to upsert or 1 to delete, not '{}'", column.name, clip(value, QUOTED_BYTES))
+        };
+        self.reject(Some(&wrong), column, filled, reason);
+        tombstones(values)
+    }
+
+    /// `needs_no_value` gives the rows that may be NULL even if the column is NOT NULL.
+    pub fn check(&mut self, column: &Column, filled: &Filled, needs_no_value: impl FnOnce() -> Option<BooleanBuffer>) {
         let Converted { values, nulled, .. } = &filled.converted;
-        if !column.nullable {
+        if let Some(valid) = values.logical_nulls().filter(|nulls| !column.nullable && nulls.null_count() > 0) {
+            let nulls = !&needs_no_value().map_or_else(|| valid.inner().clone(), |exempt| valid.inner() | &exempt);
+            let nulled = nulled.as_ref().map(|nulled| nulled & &nulls);
             let reason = format!("NULL value in non-nullable column '{}'", column.name);
             self.reject(nulled.as_ref(), column, filled, |value| format!("{reason}: {}", misfit(value, column)));
-            let nulls = values.logical_nulls().filter(|nulls| nulls.null_count() > 0).map(|nulls| !nulls.inner());
-            self.reject(nulls.as_ref(), column, filled, |_| reason.clone());
+            self.reject(Some(&nulls), column, filled, |_| reason.clone());
         }
         self.reject(out_of_bounds(values, &column.column_type).as_ref(), column, filled, |value| {
             too_large(value, column)

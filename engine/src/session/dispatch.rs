@@ -10,7 +10,7 @@ use super::explain::explain;
 use super::interrupt::Interrupt;
 use super::{Done, Outcome, Rows, Scope};
 use crate::command::{self, Command};
-use crate::ddl;
+use crate::ddl::{self, Compact, EnableFeature};
 use crate::error::{Error, Result};
 use crate::load::{AlterLoad, CancelLoad, DryRun, InsertPlan, LoadLabel, LoadRequest};
 use crate::sql::ast::{Assignment, Parsed, Show};
@@ -47,7 +47,12 @@ async fn run_parsed(parsed: Parsed, scope: &mut Scope, mut interrupt: Interrupt)
         }
         Parsed::Insert(insert) => {
             let plan = interrupt.guard(InsertPlan::new(insert, scope, &state)).await??;
-            (done, scope.warnings) = plan.run(scope, &state).await?;
+            (done, scope.warnings) = plan.run(scope, &state, None).await?;
+        }
+        Parsed::Modify(modify) => {
+            let (table, lock) = interrupt.guard(scope.lock_table(&modify.table)).await??;
+            let plan = interrupt.guard(InsertPlan::of_modify(modify, table, scope, &state)).await??;
+            (done, scope.warnings) = plan.run(scope, &state, Some(lock)).await?;
         }
         Parsed::Ddl(ddl) => done = ddl::run(ddl, scope, &state).await?,
         Parsed::CleanLabel { database, label } => {
@@ -107,6 +112,10 @@ pub(super) fn plan(
         Parsed::AlterLoad { label, properties } => {
             of(AlterLoad::new(scope.database(label.database)?, label.name, properties)?, Vec::new())?
         }
+        Parsed::EnableFeature { table, feature, properties } => {
+            of(EnableFeature::new(&table, &feature, properties, scope)?, Vec::new())?
+        }
+        Parsed::Compact { table, partitions } => of(Compact::new(&*scope.table(&table)?, &partitions)?, Vec::new())?,
         _ => return Err(Error::unsupported("EXPLAIN is not supported for this kind of statement")),
     };
     Ok((query, None))
@@ -138,7 +147,14 @@ async fn set(assignments: Vec<Assignment>, scope: &mut Scope, state: &SessionSta
 fn check_writable(parsed: &Parsed, scope: &Scope) -> Result<()> {
     let writes = match parsed {
         Parsed::Load(load) => !load.is_dry_run,
-        other => matches!(other, Parsed::Insert(_) | Parsed::Ddl(_) | Parsed::CleanLabel { .. }),
+        other => matches!(
+            other,
+            Parsed::Insert(_)
+                | Parsed::Modify(_)
+                | Parsed::Ddl(_)
+                | Parsed::EnableFeature { .. }
+                | Parsed::CleanLabel { .. }
+        ),
     };
     match writes && (scope.is_read_only || scope.variables.is_on("transaction_read_only")) {
         true => Err(Error::invalid("Cannot execute statement in a READ ONLY transaction")),

@@ -36,6 +36,9 @@ pub(super) async fn explain(
     let mut sections = Vec::new();
     if let Parsed::Insert(insert) = parsed {
         sections.push(("Physical plan", operators(&InsertPlan::new(insert, scope, &state).await?.plan)));
+    } else if let Parsed::Modify(modify) = parsed {
+        let table = scope.table(&modify.table)?;
+        sections.push(("Physical plan", operators(&InsertPlan::of_modify(modify, table, scope, &state).await?.plan)));
     } else {
         let (query, request) = dispatch::plan(parsed, scope, &state)?;
         sections.push(("Logical plan", state.optimize(&query.plan)?.display_indent().to_string()));

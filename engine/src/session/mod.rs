@@ -12,7 +12,7 @@ use tokio_util::task::AbortOnDropHandle;
 pub(crate) use self::interrupt::Interrupters;
 use self::interrupt::Registration;
 pub use self::outcome::{ColumnOrigin, Done, Outcome, ResultColumn, Rows};
-pub(crate) use self::scope::Scope;
+pub(crate) use self::scope::{STARROCKS_VERSION, Scope};
 pub use self::variables::MYSQL_VERSION;
 pub(crate) use self::variables::Variables;
 use crate::engine::Engine;

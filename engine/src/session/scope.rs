@@ -17,11 +17,11 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::sql::ast::Name;
 use crate::sql::{Cursor, DEFAULT_CATALOG, Environment, NamedTable, PlannedQuery, plan_query};
 use crate::system::{INFORMATION_SCHEMA, information_table, is_information_schema};
-use crate::table::{TableScan, named_partition};
+use crate::table::{TableLock, TableScan, View, named_partition};
 use crate::zone::Zone;
 
 /// Tools choose features by this number, so it is the StarRocks release whose statements we take.
-const STARROCKS_VERSION: &str = "3.5.0";
+pub(crate) const STARROCKS_VERSION: &str = "3.5.0";
 
 #[derive(Clone, Debug)]
 pub(crate) struct Scope {
@@ -48,8 +48,9 @@ impl Scope {
 
     pub(super) fn use_database(&mut self, name: &str) -> Result<()> {
         let name = name.strip_prefix(DEFAULT_CATALOG).and_then(|rest| rest.strip_prefix('.')).unwrap_or(name);
-        self.current_database =
-            (!name.is_empty()).then(|| self.database_or_system(Some(name.to_owned()))).transpose()?;
+        // Some clients log in to MySQL's system database only because they must name one.
+        let is_none = name.is_empty() || (name == "mysql" && self.core.catalog.database_id(name).is_err());
+        self.current_database = (!is_none).then(|| self.database_or_system(Some(name.to_owned()))).transpose()?;
         Ok(())
     }
 
@@ -82,7 +83,30 @@ impl Scope {
     }
 
     pub fn plan_query(&self, query: Box<Query>, state: &SessionState) -> Result<PlannedQuery> {
-        plan_query(query, state, &Snapshot { scope: self, tables: OnceCell::new() })
+        plan_query(query, state, &Snapshot { scope: self, tables: OnceCell::new(), target: None })
+    }
+
+    /// A query that reads the stored rows of a table, or of some of its partitions, under a name of their own.
+    pub fn plan_with_target(
+        &self,
+        query: Box<Query>,
+        state: &SessionState,
+        target: Target<'_>,
+    ) -> Result<PlannedQuery> {
+        plan_query(query, state, &Snapshot { scope: self, tables: OnceCell::new(), target: Some(target) })
+    }
+
+    /// The table as it is once no other writer can change it.
+    pub async fn lock_table(&self, name: &Name) -> Result<(Arc<Table>, TableLock)> {
+        loop {
+            let id = self.table(name)?.id;
+            let lock =
+                self.killed.run_until_cancelled(self.core.gates.lock(id)).await.ok_or_else(Error::interrupted)?;
+            let table = self.table(name)?;
+            if table.id == id {
+                return Ok((table, lock));
+            }
+        }
     }
 
     /// The values of expressions that read no row, each as an array of one.
@@ -128,10 +152,16 @@ impl Scope {
 struct Snapshot<'a> {
     scope: &'a Scope,
     tables: OnceCell<Vec<Arc<Table>>>,
+    target: Option<Target<'a>>,
 }
+
+type Target<'a> = (&'a str, &'a Arc<Table>, Option<&'a [String]>);
 
 impl Environment for Snapshot<'_> {
     fn table(&self, database: Option<&str>, name: &str, partitions: Option<&[String]>) -> Result<NamedTable> {
+        if let Some((_, table, partitions)) = self.target.filter(|(target, ..)| *target == name) {
+            return scan(View::Changeable, table, partitions, &self.scope.core);
+        }
         let (core, database) = (&self.scope.core, self.scope.database_or_system(database.map(str::to_owned))?);
         if is_information_schema(&database) && partitions.is_none() {
             return information_table(name, core, self.scope.zone()?);
@@ -139,13 +169,8 @@ impl Environment for Snapshot<'_> {
         let tables = self.tables.get_or_init(|| core.catalog.snapshot());
         let table = tables.iter().find(|table| table.name == name && table.database == database);
         let table = table.ok_or_else(|| wharf_catalog::Error::UnknownTable(format!("{database}.{name}")))?;
-        let ids = |names: &[String]| {
-            names.iter().map(|name| Ok(named_partition(table, name)?.id)).collect::<Result<HashSet<_>>>()
-        };
-        Ok(NamedTable {
-            provider: Arc::new(TableScan::new(table.clone(), core.storage.clone(), partitions.map(ids).transpose()?)),
-            column_spellings: table.schema.columns.iter().map(|column| column.name.clone()).collect(),
-        })
+        let view = if self.scope.variables.is_on("show_hidden_columns") { View::WithHidden } else { View::Rows };
+        scan(view, table, partitions, core)
     }
 
     fn variable(&self, name: &str) -> Result<Value> {
@@ -155,4 +180,15 @@ impl Environment for Snapshot<'_> {
     fn session_function(&self, name: &str) -> Option<Value> {
         self.scope.session_function(name)
     }
+}
+
+fn scan(view: View, table: &Arc<Table>, partitions: Option<&[String]>, core: &Core) -> Result<NamedTable> {
+    let ids = |names: &[String]| {
+        names.iter().map(|name| Ok(named_partition(table, name)?.id)).collect::<Result<HashSet<_>>>()
+    };
+    let scan = TableScan::of(view, table.clone(), core.storage.clone(), partitions.map(ids).transpose()?);
+    Ok(NamedTable {
+        column_spellings: scan.columns().iter().map(|column| column.name.clone()).collect(),
+        provider: Arc::new(scan),
+    })
 }

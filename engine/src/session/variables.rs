@@ -7,7 +7,7 @@ use arrow::array::Array;
 use arrow::datatypes::DataType;
 use sqlparser::ast::Value;
 
-use self::Kind::{CharacterSet, Constant, Number, Report, SqlMode, Switch, Text, TimeZone};
+use self::Kind::{CharacterSet, Constant, Number, Report, SqlMode, Switch, Text, TimeZone, Word};
 use crate::error::{Error, ErrorKind, Result};
 use crate::values::{TextFormatter, text_at};
 use crate::zone::Zone;
@@ -23,6 +23,7 @@ enum Kind {
     Text,
     Number(u64, u64),
     Switch,
+    Word(&'static [&'static str]),
     TimeZone,
     CharacterSet,
     SqlMode,
@@ -46,8 +47,10 @@ const SYSTEM: &[(&str, Kind, &str)] = &[
     ("collation_server", Text, "utf8mb4_bin"),
     ("enable_insert_strict", Switch, "1"),
     ("enable_profile", Switch, "0"),
+    ("enable_unique_key_partial_update", Switch, "0"),
     ("exec_mem_limit", ANY, "0"),
     ("foreign_key_checks", Switch, "1"),
+    ("group_commit", Word(&["OFF_MODE", "SYNC_MODE", "ASYNC_MODE"]), "OFF_MODE"),
     ("init_connect", Constant, ""),
     ("insert_timeout", Number(1, YEAR_SECONDS), "14400"),
     ("interactive_timeout", ANY, "28800"),
@@ -60,6 +63,8 @@ const SYSTEM: &[(&str, Kind, &str)] = &[
     ("net_read_timeout", ANY, "60"),
     ("net_write_timeout", ANY, "60"),
     ("parallel_fragment_exec_instance_num", ANY, "1"),
+    ("partial_update_mode", Word(&["AUTO", "ROW", "COLUMN"]), "AUTO"),
+    ("partial_update_new_key_behavior", Word(&["APPEND", "ERROR"]), "APPEND"),
     ("performance_schema", Report, "0"),
     ("pipeline_dop", ANY, "0"),
     ("query_cache_size", Report, "0"),
@@ -67,6 +72,7 @@ const SYSTEM: &[(&str, Kind, &str)] = &[
     ("query_mem_limit", ANY, "0"),
     ("query_timeout", Number(1, YEAR_SECONDS), "300"),
     ("session_track_system_variables", Text, ""),
+    ("show_hidden_columns", Switch, "0"),
     ("sql_auto_is_null", Switch, "0"),
     ("sql_mode", SqlMode, "ONLY_FULL_GROUP_BY"),
     ("sql_safe_updates", Switch, "0"),
@@ -204,6 +210,8 @@ fn checked(name: &str, kind: Kind, text: String) -> Result<String> {
             Ok(number) if (least..=most).contains(&number) => Ok(number.to_string()),
             _ => Err(wrong(&format!("a whole number from {least} to {most}"))),
         },
+        (Word(words), word) if words.contains(&word) => Ok(word.to_owned()),
+        (Word(words), _) => Err(wrong(&format!("one of {}", words.join(", ")))),
         (TimeZone, _) => Ok(text.parse::<Zone>()?.to_string()),
         (CharacterSet, "UTF8" | "UTF8MB3" | "UTF8MB4" | "BINARY" | "ASCII") => Ok(text.to_ascii_lowercase()),
         (CharacterSet, _) => Err(Error::unsupported(format!("The character set {text} is not supported; use utf8mb4"))),

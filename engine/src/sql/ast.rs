@@ -13,6 +13,7 @@ pub(crate) enum Parsed {
         statement: Box<Parsed>,
     },
     Insert(Insert),
+    Modify(Modify),
     Load(Load),
     /// `choice` selects from the database's jobs as SHOW LOAD lists them.
     CancelLoad {
@@ -28,6 +29,15 @@ pub(crate) enum Parsed {
         label: Option<String>,
     },
     Ddl(Ddl),
+    EnableFeature {
+        table: Name,
+        feature: String,
+        properties: Properties,
+    },
+    Compact {
+        table: Name,
+        partitions: Vec<String>,
+    },
     /// `view` is a query over the table [`LISTING`].
     Show {
         subject: Show,
@@ -67,6 +77,14 @@ pub(crate) enum Show {
     Warnings,
     Config,
     Brokers,
+    Frontends,
+    Backends,
+    Tablets { table: Name, partitions: Option<Vec<String>> },
+    Tablet(i64),
+    Replicas(i64),
+    ColumnChanges(Option<String>),
+    StreamLoads(Option<String>),
+    Transactions { database: Option<String>, label: Option<String> },
     Loads { scope: JobScope, label: Option<String> },
     LoadWarnings { scope: JobScope, label: Option<String> },
 }
@@ -99,6 +117,18 @@ pub(crate) struct Insert {
     pub label: Option<String>,
     pub columns: Option<Vec<String>>,
     pub source: Box<Query>,
+    pub overwrites: bool,
+}
+
+/// UPDATE or DELETE. Expressions are canonical SQL text.
+pub(crate) struct Modify {
+    pub table: Name,
+    pub partitions: Option<Vec<String>>,
+    pub alias: Option<String>,
+    /// None for DELETE.
+    pub assignments: Option<Vec<(String, String)>>,
+    /// What would follow the table in a SELECT of the same rows.
+    pub rest: String,
 }
 
 pub(crate) struct Load {
@@ -124,6 +154,29 @@ pub(crate) struct Description {
     pub assignments: Vec<(String, String)>,
     pub preceding_filter: Option<String>,
     pub filter: Option<String>,
+    pub keys: KeyClauses,
+}
+
+/// What a load says of a keyed table's hidden columns.
+#[derive(Default, PartialEq, Eq)]
+pub(crate) struct KeyClauses {
+    pub merge_type: Option<MergeType>,
+    pub delete_on: Option<String>,
+    /// The field or column that gives the sequence.
+    pub sequence: Option<String>,
+    /// Those that follow the table's columns in the source.
+    pub hidden_fields: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum MergeType {
+    Append,
+    Delete,
+    Merge,
+}
+
+impl MergeType {
+    pub const NAMES: [(&str, Self); 3] = [("APPEND", Self::Append), ("DELETE", Self::Delete), ("MERGE", Self::Merge)];
 }
 
 pub(crate) enum Ddl {

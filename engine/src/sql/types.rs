@@ -22,7 +22,11 @@ pub(super) fn parse_type(parser: &mut Parser) -> Result<ColumnType> {
 
 /// Holds a type that came from a query to the rules for one that is written out.
 pub(crate) fn check_type(column_type: &ColumnType) -> Result<()> {
-    Cursor::read(&column_type.to_string(), |cursor| parse_type(&mut cursor.0)).map(drop)
+    type_named(&column_type.to_string()).map(drop)
+}
+
+pub(crate) fn type_named(text: &str) -> Result<ColumnType> {
+    Cursor::read(text, |cursor| parse_type(&mut cursor.0))
 }
 
 /// CAST has a few names of its own, and its CHAR has no length.
@@ -158,7 +162,7 @@ fn scalar_type(name: &str, sizes: &[u64]) -> Result<ColumnType> {
         ("VARBINARY" | "BINARY", 0 | 1) => {
             ColumnType::Varbinary { max_bytes: length(ColumnType::MAX_BYTES, ColumnType::MAX_BYTES)? }
         }
-        ("JSON" | "JSONB", 0) => ColumnType::Json,
+        ("JSON" | "JSONB" | "VARIANT", 0) => ColumnType::Json,
         ("TIMESTAMP", _) => return Err(Error::unsupported("The type TIMESTAMP is not supported; use DATETIME")),
         (_, 0) => return Err(Error::unsupported(format!("The type {name} is not supported"))),
         (_, count) => return Err(Error::unsupported(format!("The type {name} with {count} size(s) is not supported"))),

@@ -1,15 +1,15 @@
 //! SHOW CREATE TABLE. Running the text makes an equal table. Tools read it line by line, so it keeps
 //! MySQL's layout: one column to a line, two spaces, backticks.
 
-use wharf_catalog::{Bounds, Column, ColumnDefault, ColumnId, Partitioning, Scalar, Schema, Table};
+use wharf_catalog::{Bounds, Column, ColumnDefault, ColumnId, KeyModel, Partitioning, Scalar, Schema, Table};
 
-use crate::ddl::bound_text;
+use crate::ddl::{BATCH_DELETE, bound_text};
 use crate::sql::{quote_name, quote_text};
 use crate::table::calendar::unit_name;
 
 pub(super) fn create_table(table: &Table) -> String {
     let schema = &table.schema;
-    let columns: Vec<_> = schema.columns.iter().map(column_sql).collect();
+    let columns: Vec<_> = schema.visible_columns().iter().map(column_sql).collect();
     let mut lines = vec![format!("CREATE TABLE {} (\n{}\n) ENGINE=OLAP", quote_name(&table.name), columns.join(",\n"))];
     if !schema.key.is_empty() {
         lines.push(format!("{} KEY({})", schema.model, names(schema, &schema.key)));
@@ -27,12 +27,14 @@ pub(super) fn create_table(table: &Table) -> String {
     if schema.sort_key != schema.key && !schema.sort_key.is_empty() {
         lines.push(format!("ORDER BY({})", names(schema, &schema.sort_key)));
     }
-    if !schema.properties.is_empty() {
+    let mut properties = schema.properties.clone();
+    properties.extend(
+        (schema.model == KeyModel::Unique && schema.has_batch_delete)
+            .then(|| (BATCH_DELETE.to_owned(), "true".to_owned())),
+    );
+    if !properties.is_empty() {
         let property = |(key, value): &(String, String)| format!("{} = {}", quote_text(key), quote_text(value));
-        lines.push(format!(
-            "PROPERTIES (\n{}\n)",
-            schema.properties.iter().map(property).collect::<Vec<_>>().join(",\n")
-        ));
+        lines.push(format!("PROPERTIES (\n{}\n)", properties.iter().map(property).collect::<Vec<_>>().join(",\n")));
     }
     lines.join("\n")
 }
@@ -47,7 +49,16 @@ fn column_sql(column: &Column) -> String {
     parts.join(" ")
 }
 
-pub(super) fn default_sql(default: &ColumnDefault) -> String {
+/// As DESCRIBE shows it.
+pub(super) fn default_text(column: &Column) -> Option<String> {
+    match column.default.as_ref()? {
+        ColumnDefault::Null => None,
+        ColumnDefault::Literal(value) => Some(value.clone()),
+        other => Some(default_sql(other)),
+    }
+}
+
+fn default_sql(default: &ColumnDefault) -> String {
     match default {
         ColumnDefault::Null => "NULL".to_owned(),
         ColumnDefault::Literal(value) => quote_text(value),

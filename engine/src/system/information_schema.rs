@@ -11,6 +11,7 @@ use datafusion::physical_plan::streaming::PartitionStream;
 use futures::{TryStreamExt, stream};
 use wharf_catalog::{ColumnCount, Job, JobFilter, JobState, Sample};
 
+use super::definitions;
 use super::jobs::{JobView, error_log};
 use super::listing::Cell::{Number, Text, Time};
 use super::listing::{self, Columns, text};
@@ -20,7 +21,16 @@ use crate::sql::NamedTable;
 use crate::zone::Zone;
 
 pub(crate) const INFORMATION_SCHEMA: &str = "information_schema";
-pub(super) const TABLE_NAMES: [&str; 4] = ["load_error_counts", "load_errors", "load_tracking_logs", "loads"];
+pub(super) const TABLE_NAMES: [&str; 8] = [
+    "columns",
+    "load_error_counts",
+    "load_errors",
+    "load_tracking_logs",
+    "loads",
+    "schemata",
+    "tables",
+    "tables_config",
+];
 const JOBS_PER_BATCH: usize = 8;
 
 /// The columns of StarRocks 3.1, and then those that later versions added or renamed.
@@ -117,7 +127,8 @@ pub(crate) fn information_table(name: &str, core: &Arc<Core>, zone: Zone) -> Res
             let log = job.error_log.as_ref().map(|_| error_log(core, &job)).transpose()?;
             Ok(log.map(|log| (job, log)).into_iter().collect())
         }),
-        _ => Err(wharf_catalog::Error::UnknownTable(format!("{INFORMATION_SCHEMA}.{name}")).into()),
+        other => definitions::table(other, core, &zone)
+            .unwrap_or_else(|| Err(wharf_catalog::Error::UnknownTable(format!("{INFORMATION_SCHEMA}.{name}")).into())),
     }
 }
 

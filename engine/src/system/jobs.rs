@@ -5,14 +5,14 @@ use serde_json::json;
 use wharf_catalog::{Job, JobState};
 
 use super::listing::wall_clock;
-use crate::engine::Core;
+use crate::engine::{Addresses, Core};
 use crate::error::Result;
 use crate::load::{describe_changes, describe_sample};
 use crate::zone::Zone;
 
 pub(super) const ERROR_LOG_PATH: &str = "/api/_load_error_log?file=";
 /// The one backend that a single server is.
-const BACKEND_ID: u32 = 1;
+pub(super) const BACKEND_ID: i64 = 1;
 
 pub(super) struct JobView {
     pub job: Job,
@@ -22,10 +22,8 @@ pub(super) struct JobView {
 
 impl JobView {
     pub fn new(job: Job, core: &Core, zone: &Zone) -> Self {
-        let address = core.http_address.lock().clone();
-        let url = address
-            .zip(job.error_log.as_ref())
-            .map(|(address, name)| format!("http://{address}{ERROR_LOG_PATH}{name}"));
+        let link = |(at, name): (&Addresses, _)| format!("http://{}:{}{ERROR_LOG_PATH}{name}", at.host, at.http_port);
+        let url = core.addresses.lock().as_ref().zip(job.error_log.as_ref()).map(link);
         Self { job, zone: zone.clone(), url }
     }
 

@@ -11,9 +11,9 @@ use sqlparser::ast::{Expr, Query, Value, visit_expressions_mut};
 use super::create_table::create_table;
 use super::information_schema::TABLE_NAMES;
 use super::listing::Cell::{Number, Text};
-use super::listing::{self, Columns, text, wall_clock};
+use super::listing::{self, Columns, text};
 use super::show_load::ShowLoad;
-use super::{INFORMATION_SCHEMA, is_information_schema, tables};
+use super::{INFORMATION_SCHEMA, column_changes, is_information_schema, nodes, tables, tablets, transactions};
 use crate::command;
 use crate::error::{Error, Result};
 use crate::session::{Scope, Variables};
@@ -46,24 +46,6 @@ const CONFIG: Columns<Listed> = &[
     ("Type", Text(|setting| text(setting.type_name))),
     ("IsMutable", Text(|_| text(true))),
     ("Comment", Text(|setting| text(setting.meaning))),
-];
-
-/// The server reads files itself, so it lists itself as the one broker.
-struct Broker {
-    host: Option<String>,
-    port: Option<i64>,
-    started: Option<String>,
-    updated: Option<String>,
-}
-
-const BROKERS: Columns<Broker> = &[
-    ("Name", Text(|_| text("broker"))),
-    ("IP", Text(|broker| broker.host.clone())),
-    ("Port", Number(|broker| broker.port)),
-    ("Alive", Text(|_| text(true))),
-    ("LastStartTime", Text(|broker| broker.started.clone())),
-    ("LastUpdateTime", Text(|broker| broker.updated.clone())),
-    ("ErrMsg", Text(|_| text(""))),
 ];
 
 pub(crate) fn plan_show(
@@ -103,7 +85,15 @@ fn rows(subject: Show, scope: &Scope) -> Result<NamedTable> {
         Show::Variables { global: false } => in_memory(VARIABLES, &scope.variables.list()),
         Show::Warnings => in_memory(WARNINGS, &scope.warnings),
         Show::Config => in_memory(CONFIG, &core.settings.list()),
-        Show::Brokers => in_memory(BROKERS, &[broker(scope)?]),
+        Show::Brokers => nodes::list(nodes::BROKERS, scope),
+        Show::Frontends => nodes::list(nodes::FRONTENDS, scope),
+        Show::Backends => nodes::list(nodes::BACKENDS, scope),
+        Show::Tablets { table, partitions } => tablets::of_table(&scope.table(&table)?, partitions),
+        Show::Tablet(id) => tablets::location(id, core),
+        Show::Replicas(id) => tablets::replicas(id, core),
+        Show::ColumnChanges(database) => column_changes::list(&scope.database(database)?, scope),
+        Show::StreamLoads(database) => transactions::stream_loads(&scope.database(database)?, scope),
+        Show::Transactions { database, label } => transactions::list(&scope.database(database)?, label, scope),
         Show::Loads { scope: jobs, label } => jobs_table(ShowLoad::new(jobs, label, false, scope)?),
         Show::LoadWarnings { scope: jobs, label } => jobs_table(ShowLoad::new(jobs, label, true, scope)?),
     }
@@ -127,14 +117,6 @@ fn table_names(database: &str, full: bool, scope: &Scope) -> Result<NamedTable> 
     let mut table = in_memory(if full { TABLES } else { &TABLES[..1] }, &names)?;
     table.column_spellings[0] = format!("Tables_in_{database}");
     Ok(table)
-}
-
-fn broker(scope: &Scope) -> Result<Broker> {
-    let (address, zone) = (scope.core.http_address.lock().clone(), scope.zone()?);
-    let (host, port) = address.as_ref().and_then(|address| address.rsplit_once(':')).unzip();
-    let time = |milliseconds| wall_clock(milliseconds, &zone).and_then(text);
-    let (started, updated) = (time(scope.core.started_at_ms), time(chrono::Utc::now().timestamp_millis()));
-    Ok(Broker { host: host.and_then(text), port: port.and_then(|port| port.parse().ok()), started, updated })
 }
 
 struct WithListing<'a> {

@@ -82,10 +82,11 @@ impl ShowLoad {
         if self.lists_warnings { listing::labels(WARNINGS) } else { listing::labels(LOADS) }
     }
 
+    /// Stream Loads may be very many, so one is listed only if it is asked for by name.
     fn jobs(&self, core: &Core) -> Result<Vec<Job>> {
         let filter = match &self.choice {
-            Choice::All => JobFilter::All,
-            Choice::Database { name, label: None } => JobFilter::Database(core.catalog.database_id(name)?),
+            Choice::All => JobFilter::Streams(None, false),
+            Choice::Database { name, label: None } => JobFilter::Streams(Some(core.catalog.database_id(name)?), false),
             Choice::Database { name, label: Some(label) } => JobFilter::Label(core.catalog.database_id(name)?, label),
             Choice::ErrorLog(name) => JobFilter::ErrorLog(name),
         };

@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use wharf_catalog::{Bounds, Column, ColumnDefault, ColumnId, Partition, Scalar, Table};
+use wharf_catalog::{Bounds, Column, ColumnId, Partition, Scalar, Table};
 
-use super::create_table::{default_sql, key_sql};
+use super::create_table::{default_text, key_sql};
 use super::listing::Cell::{Number, Text};
 use super::listing::{Columns, text, wall_clock};
 use super::show::in_memory;
@@ -15,6 +15,7 @@ use crate::error::Result;
 use crate::session::Scope;
 use crate::sql::NamedTable;
 use crate::sql::ast::Name;
+use crate::table::hidden;
 use crate::values::column_type;
 use crate::zone::Zone;
 
@@ -65,7 +66,10 @@ pub(super) fn columns(name: &Name, full: bool, scope: &Scope) -> Result<NamedTab
         column_spellings.into_iter().zip(types).map(describe).collect()
     } else {
         let schema = scope.table(name)?.schema.clone();
-        schema.columns.iter().map(|column| describe(column, schema.key.contains(&column.id))).collect()
+        let hidden = hidden::shown(&schema).filter(|_| scope.variables.is_on("show_hidden_columns"));
+        let hidden = hidden.map(|column| Described { extra: "REPLACE".to_owned(), ..describe(column, false) });
+        let visible = schema.visible_columns().iter().map(|column| describe(column, schema.key.contains(&column.id)));
+        visible.chain(hidden).collect()
     };
     in_memory(if full { FULL_COLUMNS } else { COLUMNS }, &described)
 }
@@ -78,11 +82,7 @@ fn describe(column: &Column, is_key: bool) -> Described {
         is_text: column.column_type.is_text(),
         is_required: !column.nullable,
         is_key,
-        default: column.default.as_ref().and_then(|default| match default {
-            ColumnDefault::Null => None,
-            ColumnDefault::Literal(value) => Some(value.clone()),
-            other => Some(default_sql(other)),
-        }),
+        default: default_text(column),
         extra: generated.or_else(|| text(column.aggregate?.name())).unwrap_or_default(),
         comment: column.comment.clone().unwrap_or_default(),
     }
@@ -115,7 +115,7 @@ pub(super) fn partitions(table: Arc<Table>, zone: &Zone) -> Result<NamedTable> {
     let mut sizes = HashMap::<_, (u64, u64)>::new();
     for file in &table.files {
         let (rows, bytes) = sizes.entry(file.partition).or_default();
-        (*rows, *bytes) = (*rows + file.contents.rows, *bytes + file.contents.bytes);
+        (*rows, *bytes) = (*rows + file.live_rows(), *bytes + file.contents.bytes);
     }
     let view = |partition: &Arc<Partition>| {
         let ((rows, bytes), changed) =

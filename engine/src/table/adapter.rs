@@ -12,33 +12,32 @@ use datafusion::error::Result;
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr::expressions::{Column as ColumnExpr, lit};
 use datafusion::physical_expr_adapter::{PhysicalExprAdapter, PhysicalExprAdapterFactory};
-use wharf_catalog::{Column, DataFile, Schema};
+use wharf_catalog::{Column, Schema};
 
-use super::statistics::recorded;
 use super::{logical_schema, scalar, stored_name};
-use crate::error::Error;
 use crate::sql::ExprCompiler;
 use crate::values::arrow_type;
 
-/// By the names that plans use.
 #[derive(Clone, Debug)]
-pub(super) struct StoredColumns(Arc<HashMap<String, StoredColumn>>);
-
-#[derive(Debug)]
-struct StoredColumn {
-    name_in_files: String,
-    /// Set if any of the files lacks the column.
-    fill: Option<Arc<dyn PhysicalExpr>>,
+pub(super) struct StoredColumns {
+    schema: Arc<Schema>,
+    /// By the names that plans use.
+    positions: Arc<HashMap<String, usize>>,
 }
 
 impl StoredColumns {
-    pub fn new(schema: &Schema, files: &[Arc<DataFile>]) -> Result<Self> {
-        let entry = |column: &Column| {
-            let is_missing = files.iter().any(|file| recorded(file, column).is_none());
-            let fill = is_missing.then(|| fill(column, schema)).transpose()?;
-            Ok((column.name.to_lowercase(), StoredColumn { name_in_files: stored_name(column.id), fill }))
-        };
-        Ok(Self(Arc::new(schema.columns.iter().map(entry).collect::<Result<_>>()?)))
+    pub fn new(schema: &Arc<Schema>) -> Self {
+        let positions = schema.columns.iter().map(|column| column.name.to_lowercase()).zip(0..).collect();
+        Self { schema: schema.clone(), positions: Arc::new(positions) }
+    }
+}
+
+/// The value of a column that a file lacks, from the columns that it has.
+pub(super) fn missing(column: &Column, schema: &Arc<Schema>, file_schema: SchemaRef) -> Result<Arc<dyn PhysicalExpr>> {
+    let fill = fill(column, schema)?;
+    match column.generated {
+        Some(_) => FileColumns { columns: StoredColumns::new(schema), file_schema }.rewrite(fill),
+        None => Ok(fill),
     }
 }
 
@@ -67,16 +66,18 @@ struct FileColumns {
 
 impl PhysicalExprAdapter for FileColumns {
     fn rewrite(&self, expr: Arc<dyn PhysicalExpr>) -> Result<Arc<dyn PhysicalExpr>> {
+        let StoredColumns { schema, positions } = &self.columns;
         expr.transform_up(|node| {
-            let Some(column) = node.downcast_ref::<ColumnExpr>().and_then(|column| self.columns.0.get(column.name()))
-            else {
+            let Some(name) = node.downcast_ref::<ColumnExpr>().map(ColumnExpr::name) else {
                 return Ok(Transformed::no(node));
             };
-            Ok(Transformed::yes(match (self.file_schema.index_of(&column.name_in_files), &column.fill) {
-                (Ok(index), _) => Arc::new(ColumnExpr::new(&column.name_in_files, index)),
-                (Err(_), Some(fill)) => self.rewrite(fill.clone())?,
-                (Err(_), None) => Err(Error::storage(format!("A stored file lacks column {}", column.name_in_files)))?,
-            }))
+            let column = positions.get(name).map(|&position| &schema.columns[position]);
+            let name = column.map_or_else(|| name.to_owned(), |column| stored_name(column.id));
+            Ok(match (self.file_schema.column_with_name(&name), column) {
+                (Some((index, _)), _) => Transformed::yes(Arc::new(ColumnExpr::new(&name, index)) as _),
+                (None, Some(column)) => Transformed::yes(self.rewrite(fill(column, schema)?)?),
+                (None, None) => Transformed::no(node),
+            })
         })
         .data()
     }

@@ -1,4 +1,4 @@
-//! Merges the rows of an AGGREGATE KEY table that share a key, within one sorted run of a load.
+//! Merges the rows of an AGGREGATE KEY table that share a key, within one sorted run.
 
 use std::cmp::Ordering;
 use std::ops::{Add, Range};
@@ -17,11 +17,14 @@ use crate::values::out_of_bounds;
 /// Rows with equal keys must be adjacent, and in the order in which they arrived.
 pub(super) fn fold(columns: Vec<ArrayRef>, schema: &Schema) -> Result<Vec<ArrayRef>> {
     let keys: Vec<_> = schema.positions(&schema.key).into_iter().map(|position| columns[position].clone()).collect();
-    let groups = partition(&keys)?.ranges();
+    fold_groups(&columns, schema, &partition(&keys)?.ranges())
+}
+
+pub(super) fn fold_groups(columns: &[ArrayRef], schema: &Schema, groups: &[Range<usize>]) -> Result<Vec<ArrayRef>> {
     if groups.len() == columns[0].len() {
-        return Ok(columns);
+        return Ok(columns.to_vec());
     }
-    columns.iter().zip(&schema.columns).map(|(values, column)| fold_column(values, column, &groups)).collect()
+    columns.iter().zip(&schema.columns).map(|(values, column)| fold_column(values, column, groups)).collect()
 }
 
 fn fold_column(values: &ArrayRef, column: &Column, groups: &[Range<usize>]) -> Result<ArrayRef> {

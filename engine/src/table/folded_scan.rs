@@ -20,7 +20,7 @@ use wharf_catalog::{Aggregate, Column, ColumnType};
 
 use super::TableScan;
 use super::fold::sum_overflow;
-use super::scan::ARRIVAL;
+use super::hidden::{FILE, ROW};
 use crate::error::Error;
 use crate::values::{arrow_type, convert, out_of_bounds};
 use crate::zone::Zone;
@@ -47,7 +47,9 @@ pub(super) fn view(raw: TableScan) -> Result<ViewTable> {
 }
 
 fn fold(value: Expr, aggregate: Aggregate, column_type: &ColumnType) -> Result<Expr> {
-    let latest = |value| last_value_udaf().call(vec![value]).order_by(vec![ident(ARRIVAL).sort(true, true)]);
+    let latest = |value| {
+        last_value_udaf().call(vec![value]).order_by([FILE, ROW].map(|name| ident(name).sort(true, true)).to_vec())
+    };
     match aggregate {
         // DataFusion's own would turn an infinity into the largest finite number.
         Aggregate::Min | Aggregate::Max if matches!(column_type, ColumnType::Float | ColumnType::Double) => {

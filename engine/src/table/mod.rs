@@ -2,19 +2,29 @@
 //!
 //! A file belongs to one partition and names its columns by id, so a table's definition can change
 //! without a rewrite. The catalog's record of a file holds its statistics and block checksums.
+//! A row is deleted by a mark beside its file, until [`compaction`] writes the file again without it.
 
 mod adapter;
 pub(crate) mod calendar;
+mod commit;
+pub(crate) mod compaction;
 mod encode;
 mod fold;
 mod folded_scan;
+mod gate;
+pub(crate) mod hidden;
+mod inline;
+mod keys;
+mod merge;
 mod open_files;
 mod order;
 mod prune;
+mod read;
 mod reader;
 mod route;
 pub(crate) mod scalar;
 mod scan;
+mod scan_files;
 mod sink;
 mod statistics;
 mod storage;
@@ -23,14 +33,17 @@ mod write;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, RecordBatch, RecordBatchOptions};
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, RecordBatchOptions};
+use arrow::buffer::BooleanBuffer;
 use arrow::compute::cast;
-use arrow::datatypes::{DataType, Field, Schema as ArrowSchema, SchemaRef};
+use arrow::datatypes::{DataType, Field, Int8Type, Schema as ArrowSchema, SchemaRef};
 use parquet::arrow::PARQUET_FIELD_ID_META_KEY;
 use wharf_catalog::{Column, ColumnId, Partition, Schema, Table};
 
+pub(crate) use self::commit::PendingCommit;
+pub(crate) use self::gate::{Gates, TableLock};
 pub(crate) use self::route::{MAX_NEW_PARTITIONS, Router, too_many_partitions};
-pub(crate) use self::scan::{ScanNotes, TableScan};
+pub(crate) use self::scan::{ScanNotes, TableScan, View};
 pub(crate) use self::storage::{Storage, TransactionFiles};
 pub(crate) use self::write::{TableWriter, WriteTarget, WriterLimits};
 use crate::error::{Error, Result};
@@ -81,4 +94,10 @@ pub(crate) fn expanded(values: &ArrayRef) -> Result<ArrayRef> {
 pub(crate) fn named_partition<'a>(table: &'a Table, name: &str) -> Result<&'a Partition> {
     let unknown = || Error::invalid(format!("Unknown partition '{name}' in table '{}'", table.name));
     table.partition(name).map(Arc::as_ref).ok_or_else(unknown)
+}
+
+/// The rows whose delete sign is set.
+pub(crate) fn tombstones(signs: &ArrayRef) -> BooleanBuffer {
+    let signs = signs.as_primitive::<Int8Type>();
+    BooleanBuffer::collect_bool(signs.len(), |row| signs.value(row) == 1 && signs.is_valid(row))
 }

@@ -3,15 +3,21 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use wharf_catalog::{FileContents, Scalar};
+use arrow::array::RecordBatch;
+use arrow::buffer::BooleanBuffer;
+use roaring::RoaringBitmap;
+use wharf_catalog::{ColumnId, FileContents, KeyBlock, KeyModel, Scalar, Schema};
 
 use super::encode::{EncodedRowGroup, FileEncoder, FileWriter};
+use super::keys::describe_blocks;
 use super::sink::{BLOCK_BYTES, FileSink};
-use super::{TransactionFiles, WriteTarget, statistics};
+use super::{TransactionFiles, WriteTarget, order, statistics, tombstones};
 use crate::error::{Error, Result};
 
 const MAX_FILE_BYTES: u64 = 256 << 20;
-/// Below this size, fewer files are worth more than files in key order.
+/// Compaction must be able to take any one file.
+pub(super) const MAX_FILE_ROWS: u32 = 8 << 20;
+/// Below this size, fewer files are worth more than files in key order, unless keys are looked up in them.
 const SMALL_FILE_BYTES: u64 = 8 << 20;
 const MAX_DESCRIPTORS: usize = 16;
 /// A footer stays in memory until its file is closed, at a kilobyte or two for each column chunk.
@@ -22,14 +28,44 @@ pub(super) struct Placement {
     pub partition: u32,
     pub first_key: Vec<Scalar>,
     pub last_key: Vec<Scalar>,
-    /// Whether it is the last row group that its file may hold.
-    pub ends_file: bool,
+    pub rows: u32,
+    pub marks: KeyMarks,
+}
+
+/// What a file's record says of its keys.
+#[derive(Default)]
+pub(super) struct KeyMarks {
+    pub key_blocks: Vec<KeyBlock>,
+    pub tombstones: RoaringBitmap,
+}
+
+impl KeyMarks {
+    /// Of one row group.
+    pub fn of(batches: &[RecordBatch], schema: &Schema) -> Result<Self> {
+        if schema.model == KeyModel::Duplicate {
+            return Ok(Self::default());
+        }
+        let column =
+            |position: usize| order::join(batches.iter().map(|batch| batch.column(position).clone()).collect());
+        let key = schema.positions(schema.file_order()).into_iter().map(column).collect::<Result<Vec<_>>>()?;
+        let deletes =
+            schema.position_of(ColumnId::DELETE_SIGN).map(column).transpose()?.map(|signs| tombstones(&signs));
+        Ok(Self {
+            key_blocks: describe_blocks(&key)?,
+            tombstones: deletes.iter().flat_map(BooleanBuffer::set_indices_u32).collect(),
+        })
+    }
+
+    fn append(&mut self, more: Self, start: u32) {
+        self.key_blocks
+            .extend(more.key_blocks.into_iter().map(|block| KeyBlock { start: start + block.start, ..block }));
+        self.tombstones.extend(more.tombstones.iter().map(|row| start + row));
+    }
 }
 
 pub(super) struct OpenFiles {
     target: Arc<WriteTarget>,
     transaction: Arc<TransactionFiles>,
-    encoder: Arc<FileEncoder>,
     next_rank: i64,
     open: BTreeMap<u32, OpenFile>,
     open_row_groups: usize,
@@ -40,47 +76,46 @@ struct OpenFile {
     writer: FileWriter<FileSink>,
     path: String,
     rank: i64,
-    row_groups: usize,
+    row_groups: Vec<u32>,
+    marks: KeyMarks,
     sorted: bool,
     last_key: Vec<Scalar>,
 }
 
 impl OpenFiles {
     /// Ranks follow the order of the source: by `lane`, and then as files are started.
-    pub fn new(
-        target: Arc<WriteTarget>,
-        transaction: Arc<TransactionFiles>,
-        encoder: Arc<FileEncoder>,
-        lane: usize,
-    ) -> Self {
+    pub fn new(target: Arc<WriteTarget>, transaction: Arc<TransactionFiles>, lane: usize) -> Self {
         let next_rank = (lane as i64) << 32;
-        Self { target, transaction, encoder, next_rank, open: BTreeMap::new(), open_row_groups: 0, closed: Vec::new() }
+        Self { target, transaction, next_rank, open: BTreeMap::new(), open_row_groups: 0, closed: Vec::new() }
     }
 
-    pub fn append(&mut self, row_group: EncodedRowGroup, placement: Placement) -> Result<()> {
-        let Placement { partition, first_key, last_key, ends_file } = placement;
+    pub fn append(&mut self, encoder: &FileEncoder, row_group: EncodedRowGroup, placement: Placement) -> Result<()> {
+        let Placement { partition, first_key, last_key, rows, marks } = placement;
+        let needs_order = self.target.schema.model != KeyModel::Duplicate;
         let breaks_order = |file: &OpenFile| first_key < file.last_key;
         if self
             .open
             .get(&partition)
-            .is_some_and(|file| breaks_order(file) && file.writer.bytes_written() >= SMALL_FILE_BYTES)
+            .is_some_and(|file| breaks_order(file) && (needs_order || file.writer.bytes_written() >= SMALL_FILE_BYTES))
         {
             self.close(partition)?;
         }
         let mut file = match self.open.remove(&partition) {
             Some(file) => file,
-            None => self.start()?,
+            None => self.start(encoder)?,
         };
         file.sorted &= !breaks_order(&file);
         file.last_key = last_key;
         file.writer.append(row_group)?;
-        file.row_groups += 1;
+        let start = file.row_groups.iter().sum();
+        file.marks.append(marks, start);
+        file.row_groups.push(rows);
         self.open_row_groups += 1;
-        let is_full = file.writer.bytes_written() >= MAX_FILE_BYTES;
+        let is_full = file.writer.bytes_written() >= MAX_FILE_BYTES || start + rows >= MAX_FILE_ROWS;
         self.open.insert(partition, file);
         if self.open_row_groups * self.target.schema.columns.len() > MAX_OPEN_CHUNKS {
             self.close_all()
-        } else if is_full || ends_file {
+        } else if is_full {
             self.close(partition)
         } else {
             Ok(())
@@ -91,20 +126,41 @@ impl OpenFiles {
     pub fn finish(mut self) -> Result<Vec<(u32, FileContents)>> {
         self.close_all()?;
         let paths: Vec<_> = self.closed.iter().map(|(_, contents)| contents.path.as_str()).collect();
-        if !paths.is_empty() {
+        if !self.is_all_inline() {
             self.transaction.sync(self.target.table, &paths)?;
         }
         Ok(self.closed)
     }
 
-    fn start(&mut self) -> Result<OpenFile> {
-        let rank = self.next_rank;
+    /// Names inline rows, which take the place of a file.
+    pub fn add_inline(&mut self, partition: u32, contents: FileContents) {
+        let (path, rank) = self.next_name();
+        self.closed.push((partition, FileContents { path, rank, ..contents }));
+    }
+
+    pub fn is_all_inline(&self) -> bool {
+        self.open.is_empty() && self.closed.iter().all(|(_, contents)| contents.inline.is_some())
+    }
+
+    fn next_name(&mut self) -> (String, i64) {
         self.next_rank += 1;
-        let path = self.transaction.relative_path(self.target.table, rank);
+        (self.transaction.relative_path(self.target.table, self.next_rank - 1), self.next_rank - 1)
+    }
+
+    fn start(&mut self, encoder: &FileEncoder) -> Result<OpenFile> {
+        let (path, rank) = self.next_name();
         let (full_path, file) = self.transaction.create(&path)?;
         let sink = FileSink::new(full_path, (self.open.len() < MAX_DESCRIPTORS).then_some(file));
-        let writer = self.encoder.start_file(sink)?;
-        Ok(OpenFile { writer, path, rank, row_groups: 0, sorted: true, last_key: Vec::new() })
+        let writer = encoder.start_file(sink)?;
+        Ok(OpenFile {
+            writer,
+            path,
+            rank,
+            row_groups: Vec::new(),
+            marks: KeyMarks::default(),
+            sorted: true,
+            last_key: Vec::new(),
+        })
     }
 
     fn close_all(&mut self) -> Result<()> {
@@ -112,17 +168,27 @@ impl OpenFiles {
     }
 
     fn close(&mut self, partition: u32) -> Result<()> {
-        let Some(OpenFile { writer, path, rank, row_groups, sorted, .. }) = self.open.remove(&partition) else {
+        let Some(OpenFile { writer, path, rank, row_groups, marks, sorted, .. }) = self.open.remove(&partition) else {
             return Ok(());
         };
-        self.open_row_groups -= row_groups;
+        self.open_row_groups -= row_groups.len();
         let (sink, footer) = writer.finish()?;
         let (bytes, checksums) = sink.finish().map_err(Error::storage)?;
-        let rows = footer.row_groups().iter().map(|row_group| row_group.num_rows() as u64).sum();
-        let columns = statistics::of_footer(&footer, &self.target.schema)?;
-        let block_bytes = BLOCK_BYTES as u64;
-        self.closed
-            .push((partition, FileContents { path, rank, sorted, rows, bytes, block_bytes, checksums, columns }));
+        let contents = FileContents {
+            path,
+            rank,
+            sorted_by: sorted.then(|| self.target.schema.file_order().to_vec()),
+            rows: row_groups.iter().copied().map(u64::from).sum(),
+            bytes,
+            row_groups,
+            block_bytes: BLOCK_BYTES as u64,
+            checksums,
+            columns: statistics::of_footer(&footer, &self.target.schema)?,
+            key_blocks: marks.key_blocks,
+            tombstones: marks.tombstones,
+            inline: None,
+        };
+        self.closed.push((partition, contents));
         Ok(())
     }
 }

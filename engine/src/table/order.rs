@@ -15,6 +15,9 @@ pub(super) fn key_at(batch: &RecordBatch, key: &[usize], row: usize) -> Result<V
 }
 
 pub(super) fn is_sorted(batch: &RecordBatch, key: &[usize]) -> Result<bool> {
+    if batch.num_rows() < 2 {
+        return Ok(true);
+    }
     let column = |&position: &usize| SortColumn { values: batch.column(position).clone(), options: None };
     let comparator = LexicographicalComparator::try_new(&key.iter().map(column).collect::<Vec<_>>())?;
     Ok((1..batch.num_rows()).all(|row| comparator.compare(row - 1, row).is_le()))
@@ -26,11 +29,16 @@ pub(super) fn concatenate(batches: Vec<RecordBatch>) -> Result<Vec<ArrayRef>> {
     for batch in batches {
         pieces.iter_mut().zip(batch.columns()).for_each(|(pieces, column)| pieces.push(column.clone()));
     }
-    let join = |pieces: Vec<ArrayRef>| {
-        let pieces = pieces.iter().map(expanded).collect::<Result<Vec<_>>>()?;
-        Ok(concat(&pieces.iter().map(AsRef::as_ref).collect::<Vec<&dyn Array>>())?)
-    };
     pieces.into_iter().map(join).collect()
+}
+
+/// The pieces of one column as one array, with no dictionary.
+pub(super) fn join(pieces: Vec<ArrayRef>) -> Result<ArrayRef> {
+    if let [only] = pieces.as_slice() {
+        return expanded(only);
+    }
+    let pieces = pieces.iter().map(expanded).collect::<Result<Vec<_>>>()?;
+    Ok(concat(&pieces.iter().map(AsRef::as_ref).collect::<Vec<&dyn Array>>())?)
 }
 
 /// Sorts by partition and then key. Equal rows keep their order, on which REPLACE depends.

@@ -16,7 +16,7 @@ use parquet::arrow::arrow_reader::ArrowReaderOptions;
 use parquet::arrow::async_reader::AsyncFileReader;
 use parquet::errors::{ParquetError, Result};
 use parquet::file::metadata::{PageIndexPolicy, ParquetMetaData, ParquetMetaDataReader};
-use wharf_catalog::DataFile;
+use wharf_catalog::FileContents;
 
 use crate::error::Error;
 
@@ -30,7 +30,14 @@ pub(super) struct VerifyingReaders {
 
 /// Travels with a file through a plan, and keeps it on disk for as long.
 #[derive(Clone, Debug)]
-pub(super) struct PinnedFile(pub Arc<DataFile>);
+pub(super) struct PinnedFile(pub Arc<FileContents>);
+
+impl VerifyingReaders {
+    pub fn open(&self, record: &Arc<FileContents>) -> VerifyingReader {
+        let meta = PartitionedFile::new(record.path.clone(), record.bytes).object_meta;
+        VerifyingReader { shared: self.clone(), record: record.clone(), meta }
+    }
+}
 
 impl ParquetFileReaderFactory for VerifyingReaders {
     fn create_reader(
@@ -42,19 +49,19 @@ impl ParquetFileReaderFactory for VerifyingReaders {
     ) -> datafusion::error::Result<Box<dyn AsyncFileReader + Send>> {
         let record =
             file.extension::<PinnedFile>().ok_or_else(|| Error::internal("a scan lost the record of a file"))?;
-        Ok(Box::new(VerifyingReader { shared: self.clone(), record: record.0.clone(), meta: file.object_meta.clone() }))
+        Ok(Box::new(self.open(&record.0)))
     }
 }
 
-struct VerifyingReader {
+pub(super) struct VerifyingReader {
     shared: VerifyingReaders,
-    record: Arc<DataFile>,
+    record: Arc<FileContents>,
     meta: ObjectMeta,
 }
 
 impl VerifyingReader {
     async fn read(&self, ranges: Vec<Range<u64>>) -> Result<Vec<Bytes>> {
-        let contents = &self.record.contents;
+        let contents = &self.record;
         if ranges.iter().any(|range| range.start > range.end || range.end > contents.bytes) {
             return Err(self.damaged("it refers to bytes past its end"));
         }
@@ -84,7 +91,7 @@ impl VerifyingReader {
     }
 
     fn damaged(&self, cause: impl std::fmt::Display) -> ParquetError {
-        let message = format!("The stored file {} is damaged: {cause}", self.record.contents.path);
+        let message = format!("The stored file {} is damaged: {cause}", self.record.path);
         ParquetError::External(Box::new(Error::storage(message)))
     }
 }

@@ -3,33 +3,40 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, Field, SchemaRef};
+use arrow::datatypes::{DataType, Field, Schema as ArrowSchema, SchemaRef};
 use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider};
-use datafusion::common::{ColumnStatistics, DFSchema, ScalarValue, project_schema};
-use datafusion::datasource::listing::PartitionedFile;
-use datafusion::datasource::physical_plan::{FileGroup, FileScanConfigBuilder, ParquetSource};
-use datafusion::datasource::source::DataSourceExec;
+use datafusion::common::{DFSchema, project_schema};
 use datafusion::datasource::table_schema::TableSchema;
 use datafusion::error::Result;
-use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::logical_expr::utils::conjunction;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::empty::EmptyExec;
+use datafusion::physical_plan::union::UnionExec;
 use parking_lot::Mutex;
-use wharf_catalog::{DataFile, KeyModel, PartitionId, Table};
+use parquet::arrow::RowNumber;
+use wharf_catalog::{Column, KeyModel, PartitionId, Table};
 
-use super::adapter::StoredColumns;
-use super::reader::{PinnedFile, VerifyingReaders};
-use super::{Storage, folded_scan, logical_schema, prune, statistics};
-
-/// A file's place in the order of arrival. No declared column has a capital letter in a plan.
-pub(super) const ARRIVAL: &str = "_Arrival";
+use super::keys::are_distinct;
+use super::scan_files::{Chosen, FileScan};
+use super::{Storage, folded_scan, hidden, prune};
+use crate::values::arrow_type;
 
 /// Where scans say what they pruned, if a session's configuration carries it.
 #[derive(Debug, Default)]
 pub(crate) struct ScanNotes(pub Mutex<Vec<String>>);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum View {
+    Rows,
+    /// With the hidden columns, and the rows that stand for deleted keys.
+    WithHidden,
+    /// Unfolded, with the hidden columns and then each row's [file](hidden::FILE) and [position](hidden::ROW).
+    Stored,
+    /// The same, but of an AGGREGATE KEY table only the key, since its stored values are not those that queries see.
+    Changeable,
+}
 
 #[derive(Clone, Debug)]
 pub(crate) struct TableScan {
@@ -37,49 +44,62 @@ pub(crate) struct TableScan {
     storage: Arc<Storage>,
     /// None for all of them.
     partitions: Option<HashSet<PartitionId>>,
-    /// Whether rows come as they are stored, unfolded, followed by [`ARRIVAL`].
-    is_raw: bool,
+    view: View,
+    schema: TableSchema,
+    needs_folding: bool,
 }
 
 impl TableScan {
     pub fn new(table: Arc<Table>, storage: Arc<Storage>, partitions: Option<HashSet<PartitionId>>) -> Self {
-        Self { table, storage, partitions, is_raw: false }
+        Self::of(View::Rows, table, storage, partitions)
+    }
+
+    pub fn of(view: View, table: Arc<Table>, storage: Arc<Storage>, partitions: Option<HashSet<PartitionId>>) -> Self {
+        // A tombstone need not have any value but its key.
+        let shows_tombstones = view == View::WithHidden && table.schema.model == KeyModel::Unique;
+        let field = |column: &Column| {
+            let nullable = column.nullable || (shows_tombstones && !table.schema.key.contains(&column.id));
+            Field::new(column.name.to_lowercase(), arrow_type(&column.column_type), nullable)
+        };
+        let fields: Vec<_> = columns(view, &table).into_iter().map(field).collect();
+        let mut schema = TableSchema::builder(Arc::new(ArrowSchema::new(fields)));
+        let is_unfolded = matches!(view, View::Stored | View::Changeable);
+        if is_unfolded {
+            let row = Field::new(hidden::ROW, DataType::Int64, false).with_extension_type(RowNumber);
+            schema = schema
+                .with_table_partition_cols(vec![Arc::new(Field::new(hidden::FILE, DataType::Int64, false))])
+                .with_virtual_columns(vec![row]);
+        }
+        let needs_folding = table.schema.model == KeyModel::Aggregate
+            && !is_unfolded
+            && !are_distinct(table.files.iter(), table.schema.file_order());
+        Self { table, storage, partitions, view, schema: schema.build(), needs_folding }
     }
 
     pub fn table(&self) -> &Table {
         &self.table
     }
 
-    /// A file holds each key once, and a key lives in one partition.
-    fn needs_folding(&self) -> bool {
-        let mut seen = HashSet::new();
-        self.table.schema.model == KeyModel::Aggregate
-            && !self.is_raw
-            && !self.table.files.iter().all(|file| seen.insert(file.partition))
+    pub fn columns(&self) -> Vec<&Column> {
+        columns(self.view, &self.table)
     }
 
-    fn table_schema(&self) -> TableSchema {
-        let arrival = self.is_raw.then(|| Arc::new(Field::new(ARRIVAL, DataType::Int64, false)));
-        TableSchema::builder(logical_schema(&self.table.schema))
-            .with_table_partition_cols(Vec::from_iter(arrival))
-            .build()
-    }
-
-    fn files(&self, state: &dyn Session, filters: &[Expr]) -> Result<Vec<Arc<DataFile>>> {
+    fn files(&self, state: &dyn Session, filters: &[Expr]) -> Result<Vec<Chosen<'_>>> {
         let may_match = match conjunction(filters.iter().cloned()) {
             Some(filter) => {
-                let schema = DFSchema::try_from(logical_schema(&self.table.schema))?;
-                prune::may_match(&self.table, state.create_physical_expr(filter, &schema)?)?
+                let filter = state.create_physical_expr(filter, &DFSchema::try_from(self.schema())?)?;
+                prune::may_match(&self.table, filter, self.schema())?
             }
             None => vec![true; self.table.files.len()],
         };
-        let is_chosen =
-            |file: &DataFile| self.partitions.as_ref().is_none_or(|chosen| chosen.contains(&file.partition));
-        let files = self.table.files.iter().zip(may_match).filter(|(file, may_match)| *may_match && is_chosen(file));
-        let files: Vec<_> = files.map(|(file, _)| file.clone()).collect();
+        let files = self.table.files.iter().enumerate().filter(|&(index, file)| {
+            may_match[index] && self.partitions.as_ref().is_none_or(|chosen| chosen.contains(&file.partition))
+        });
+        let files = files.filter_map(|(index, file)| Chosen::new(index, file, self.view == View::WithHidden));
+        let files: Vec<_> = files.collect();
         if let Some(notes) = state.config().get_extension::<ScanNotes>() {
             let Table { database, name, partitions, files: all_files, .. } = self.table.as_ref();
-            let partitions_read = files.iter().map(|file| file.partition).collect::<HashSet<_>>().len();
+            let partitions_read = files.iter().map(|chosen| chosen.file.partition).collect::<HashSet<_>>().len();
             let (partitions, read, all) = (partitions.len(), files.len(), all_files.len());
             notes
                 .0
@@ -90,10 +110,18 @@ impl TableScan {
     }
 }
 
+fn columns(view: View, table: &Table) -> Vec<&Column> {
+    if view == View::Changeable && table.schema.model == KeyModel::Aggregate {
+        return table.schema.columns_with(&table.schema.key);
+    }
+    let hidden = hidden::shown(&table.schema).filter(|_| view != View::Rows);
+    table.schema.visible_columns().iter().chain(hidden).collect()
+}
+
 #[async_trait]
 impl TableProvider for TableScan {
     fn schema(&self) -> SchemaRef {
-        self.table_schema().table_schema().clone()
+        self.schema.table_schema().clone()
     }
 
     fn table_type(&self) -> TableType {
@@ -101,7 +129,7 @@ impl TableProvider for TableScan {
     }
 
     fn supports_filters_pushdown(&self, filters: &[&Expr]) -> Result<Vec<TableProviderFilterPushDown>> {
-        let support = |filter: &&Expr| match self.needs_folding() {
+        let support = |filter: &&Expr| match self.needs_folding {
             _ if filter.is_volatile() => TableProviderFilterPushDown::Unsupported,
             true => TableProviderFilterPushDown::Exact,
             false => TableProviderFilterPushDown::Inexact,
@@ -116,34 +144,25 @@ impl TableProvider for TableScan {
         filters: &[Expr],
         limit: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        if self.needs_folding() {
-            let folded = folded_scan::view(Self { is_raw: true, ..self.clone() })?;
-            return folded.scan(state, projection, filters, limit).await;
+        if self.needs_folding {
+            let stored = Self::of(View::Stored, self.table.clone(), self.storage.clone(), self.partitions.clone());
+            return folded_scan::view(stored)?.scan(state, projection, filters, limit).await;
         }
-        let files = self.files(state, filters)?;
-        if files.is_empty() {
-            return Ok(Arc::new(EmptyExec::new(project_schema(&self.schema(), projection)?)));
-        }
-        let mut statistics = statistics::of_files(&files, &self.table.schema)?;
-        statistics.column_statistics.extend(self.is_raw.then(ColumnStatistics::new_unknown));
-        let describe = |(file, arrival): (&Arc<DataFile>, i64)| {
-            PartitionedFile::new(file.contents.path.clone(), file.contents.bytes)
-                .with_partition_values(Vec::from_iter(self.is_raw.then(|| ScalarValue::from(arrival))))
-                .with_extension(PinnedFile(file.clone()))
+        let (inline, on_disk): (Vec<_>, Vec<_>) =
+            self.files(state, filters)?.into_iter().partition(|chosen| chosen.file.is_inline());
+        let scan = FileScan {
+            storage: &self.storage,
+            table: &self.table,
+            columns: self.columns(),
+            schema: &self.schema,
+            projection,
         };
-        let footers = state.runtime_env().cache_manager.get_file_metadata_cache();
-        let source =
-            ParquetSource::new(self.table_schema()).with_parquet_file_reader_factory(Arc::new(VerifyingReaders {
-                store: self.storage.store.clone(),
-                footers,
-            }));
-        // The reader factory brings its own store, so the URL only has to be a known one.
-        let config = FileScanConfigBuilder::new(ObjectStoreUrl::local_filesystem(), Arc::new(source))
-            .with_file_group(FileGroup::new(files.iter().zip(0..).map(describe).collect()))
-            .with_expr_adapter(Some(Arc::new(StoredColumns::new(&self.table.schema, &files)?)))
-            .with_statistics(statistics)
-            .with_projection_indices(projection.cloned())?
-            .with_limit(limit);
-        Ok(DataSourceExec::from_data_source(config.build()))
+        let mut inputs = Vec::new();
+        inputs.extend((!on_disk.is_empty()).then(|| scan.parquet(&on_disk, limit)).transpose()?);
+        inputs.extend((!inline.is_empty()).then(|| scan.inline(&inline)).transpose()?);
+        match inputs.is_empty() {
+            true => Ok(Arc::new(EmptyExec::new(project_schema(&self.schema(), projection)?))),
+            false => UnionExec::try_new(inputs),
+        }
     }
 }

@@ -58,9 +58,11 @@ pub(super) fn recorded<'a>(file: &'a DataFile, column: &Column) -> Option<&'a Co
     file.contents.columns.iter().find(|statistics| statistics.column == column.id)
 }
 
-/// Exact where every file's are, so that COUNT, MIN and MAX need no scan.
-pub(super) fn of_files(files: &[Arc<DataFile>], schema: &Schema) -> Result<Statistics> {
-    let of_column = |column: &Column| {
+/// Exact where every file's are and no row is left out, so that COUNT, MIN and MAX need no scan.
+/// `rows` is the number that the scan yields.
+pub(super) fn of_files(files: &[Arc<DataFile>], columns: &[&Column], rows: u64) -> Result<Statistics> {
+    let is_whole = rows == files.iter().map(|file| file.contents.rows).sum::<u64>();
+    let of_column = |&column: &&Column| {
         let mut statistics = common::ColumnStatistics::new_unknown();
         if let Some(nulls) = files.iter().map(|file| recorded(file, column)?.nulls).sum::<Option<u64>>() {
             statistics.null_count = Precision::Exact(nulls as usize);
@@ -77,11 +79,11 @@ pub(super) fn of_files(files: &[Arc<DataFile>], schema: &Schema) -> Result<Stati
             statistics.min_value = Precision::Exact(ScalarValue::try_from_array(&bounds, 0)?);
             statistics.max_value = Precision::Exact(ScalarValue::try_from_array(&bounds, 1)?);
         }
-        Ok(statistics)
+        Ok(if is_whole { statistics } else { statistics.to_inexact() })
     };
     Ok(Statistics {
-        num_rows: Precision::Exact(files.iter().map(|file| file.contents.rows as usize).sum()),
+        num_rows: Precision::Exact(rows as usize),
         total_byte_size: Precision::Inexact(files.iter().map(|file| (file.contents.bytes * EXPANSION) as usize).sum()),
-        column_statistics: schema.columns.iter().map(of_column).collect::<Result<_>>()?,
+        column_statistics: columns.iter().map(of_column).collect::<Result<_>>()?,
     })
 }

@@ -2,34 +2,45 @@
 //!
 //! A transaction's files share a directory, so rolling it back needs no list of them.
 
+use std::fmt;
 use std::fs::{self, File};
-use std::io::{self, ErrorKind};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use object_store::ObjectStore;
+use datafusion::execution::cache::cache_manager::FileMetadataCache;
 use object_store::local::LocalFileSystem;
-use parking_lot::RwLock;
-use wharf_catalog::{Catalog, TableId, Transaction};
+use parking_lot::{Mutex, RwLock};
+use wharf_catalog::{Catalog, TableId, Transaction, TransactionId};
 
-use crate::error::{Error, Result};
+use super::keys::BlockCache;
+use super::reader::VerifyingReaders;
+use crate::engine::Core;
+use crate::error::{Error, ErrorKind, Result};
 
 const TABLES: &str = "tables";
+/// Key blocks may take one part in this many of the memory limit.
+const KEY_CACHE_SHARE: u64 = 32;
 
-#[derive(Debug)]
 pub(crate) struct Storage {
     root: PathBuf,
-    pub(super) store: Arc<dyn ObjectStore>,
+    pub(super) readers: VerifyingReaders,
+    pub(super) key_blocks: BlockCache,
     /// Shared while a file and its directories are made, so that none is removed for being empty.
     directories: RwLock<()>,
 }
 
 impl Storage {
-    pub fn open(root: &Path) -> Result<Self> {
+    pub fn open(root: &Path, footers: Arc<FileMetadataCache>, memory_limit_bytes: u64) -> Result<Self> {
         let tables = root.join(TABLES);
         fs::create_dir_all(&tables).and_then(|()| sync(root)).map_err(|error| failure("create", &tables, error))?;
         let store = LocalFileSystem::new_with_prefix(root).map_err(Error::storage)?;
-        Ok(Self { root: root.to_owned(), store: Arc::new(store), directories: RwLock::new(()) })
+        Ok(Self {
+            root: root.to_owned(),
+            readers: VerifyingReaders { store: Arc::new(store), footers },
+            key_blocks: BlockCache::new((memory_limit_bytes / KEY_CACHE_SHARE) as usize),
+            directories: RwLock::new(()),
+        })
     }
 
     /// Deletes a transaction's files, and then its marker.
@@ -67,23 +78,60 @@ impl Storage {
     }
 }
 
+impl fmt::Debug for Storage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Storage").field(&self.root).finish()
+    }
+}
+
 /// The right to create one transaction's files.
 #[derive(Debug)]
 pub(crate) struct TransactionFiles {
-    storage: Arc<Storage>,
+    core: Arc<Core>,
     pub transaction: Transaction,
+    marker: Mutex<Marker>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Marker {
+    /// A transaction that creates no file never needs one, which saves a small commit a sync.
+    Unwritten,
+    Written,
     /// A cancelled writer may run a moment longer, and must not leave a file after the rollback.
-    is_open: RwLock<bool>,
+    Ended,
 }
 
 impl TransactionFiles {
-    pub fn new(storage: Arc<Storage>, transaction: Transaction) -> Self {
-        Self { storage, transaction, is_open: RwLock::new(true) }
+    pub fn new(core: &Arc<Core>, id: TransactionId, tables: Vec<TableId>) -> Arc<Self> {
+        Arc::new(Self {
+            core: core.clone(),
+            transaction: Transaction { id, tables },
+            marker: Mutex::new(Marker::Unwritten),
+        })
     }
 
-    pub fn roll_back(&self, catalog: &Catalog) -> Result<()> {
-        *self.is_open.write() = false;
-        self.storage.roll_back(catalog, &self.transaction)
+    /// For files that no job writes.
+    pub fn fresh(core: &Arc<Core>, table: TableId) -> Arc<Self> {
+        Self::new(core, TransactionId(core.catalog.next_id()), vec![table])
+    }
+
+    /// If this fails the marker stays, and the next start removes the files.
+    pub fn roll_back(&self) {
+        if std::mem::replace(&mut *self.marker.lock(), Marker::Ended) == Marker::Written
+            && let Err(error) =
+                self.core.blocking(|| self.core.storage.roll_back(&self.core.catalog, &self.transaction))
+        {
+            tracing::warn!(%error, "cannot roll back a transaction");
+        }
+    }
+
+    /// Rolls back after a failed commit, unless the disk refused it. Such a commit may yet be found
+    /// whole, so the next start decides about its files.
+    pub fn settle(&self, outcome: &Result<()>) {
+        match outcome {
+            Err(error) if error.kind() != ErrorKind::CommitUnknown => self.roll_back(),
+            _ => *self.marker.lock() = Marker::Ended,
+        }
     }
 
     pub(super) fn relative_path(&self, table: TableId, rank: i64) -> String {
@@ -91,11 +139,15 @@ impl TransactionFiles {
     }
 
     pub(super) fn create(&self, relative_path: &str) -> Result<(PathBuf, File)> {
-        let (is_open, _shared) = (self.is_open.read(), self.storage.directories.read());
-        if !*is_open {
-            return Err(Error::storage("the transaction was rolled back"));
+        let mut marker = self.marker.lock();
+        match *marker {
+            Marker::Unwritten => self.core.catalog.begin(&self.transaction)?,
+            Marker::Written => {}
+            Marker::Ended => return Err(Error::storage("the transaction has ended")),
         }
-        let path = self.storage.root.join(relative_path);
+        *marker = Marker::Written;
+        let _shared = self.core.storage.directories.read();
+        let path = self.core.storage.root.join(relative_path);
         let created = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| File::create_new(&path));
         let file = created.map_err(|error| failure("create", &path, error))?;
         Ok((path, file))
@@ -105,7 +157,7 @@ impl TransactionFiles {
     pub(super) fn sync(&self, table: TableId, relative_paths: &[&str]) -> Result<()> {
         let directories = [directory_of(&self.transaction, table), format!("{TABLES}/{table}"), TABLES.to_owned()];
         for relative_path in relative_paths.iter().copied().chain(directories.iter().map(String::as_str)) {
-            let path = self.storage.root.join(relative_path);
+            let path = self.core.storage.root.join(relative_path);
             sync(&path).map_err(|error| failure("sync", &path, error))?;
         }
         Ok(())
@@ -121,7 +173,7 @@ fn sync(path: &Path) -> io::Result<()> {
 }
 
 fn unless_missing(outcome: io::Result<()>) -> io::Result<()> {
-    outcome.or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })
+    outcome.or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
 }
 
 fn failure(action: &str, path: &Path, error: io::Error) -> Error {

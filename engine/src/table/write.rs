@@ -10,19 +10,24 @@ use arrow::array::{ArrayRef, AsArray, RecordBatch};
 use arrow::datatypes::SchemaRef;
 use datafusion::common::runtime::SpawnedTask;
 use datafusion::common::utils::memory::RecordBatchMemoryCounter;
-use datafusion::execution::memory_pool::MemoryReservation;
+use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
 use serde::{Deserialize, Serialize};
 use wharf_catalog::{KeyModel, NewFile, PartitionSpec, Scalar, Schema, SchemaId, Table, TableId};
 
 use super::encode::{EncodedRowGroup, FileEncoder};
-use super::open_files::{OpenFiles, Placement};
-use super::{Router, TransactionFiles, fold, loose_batch, order, stored_schema};
+use super::open_files::{KeyMarks, OpenFiles, Placement};
+use super::{Router, TransactionFiles, fold, inline, loose_batch, order, stored_schema};
+use crate::engine::Core;
 use crate::error::Result;
 
 const ROW_GROUP_ROWS: usize = 128 << 10;
+const MAX_BUFFER_BYTES: u64 = 128 << 20;
+/// Sorting a buffer takes about as much again, and reading and encoding need their share.
+const BUFFERS_PER_LANE: u64 = 4;
+const MAX_ENCODE_AHEAD: usize = 4;
 
 /// A table as it was when a load was planned.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct WriteTarget {
     pub table: TableId,
     pub name: String,
@@ -48,17 +53,32 @@ pub(crate) struct WriterLimits {
     pub buffer_bytes: usize,
     /// Row groups that other cores may encode while this writer reads on.
     pub encode_ahead: usize,
+    pub may_inline: bool,
+}
+
+impl WriterLimits {
+    /// For each of `lanes` writers that share `memory_bytes`.
+    pub fn new(core: &Core, lanes: usize, memory_bytes: Option<u64>, may_inline: bool) -> Self {
+        let memory = memory_bytes.unwrap_or(u64::MAX).min(core.memory_limit_bytes);
+        Self {
+            buffer_bytes: (memory / lanes as u64 / BUFFERS_PER_LANE).min(MAX_BUFFER_BYTES) as usize,
+            encode_ahead: (core.cores / lanes).saturating_sub(1).min(MAX_ENCODE_AHEAD),
+            may_inline,
+        }
+    }
 }
 
 pub(crate) struct TableWriter {
     target: Arc<WriteTarget>,
     stored_schema: SchemaRef,
     sort_key: Vec<usize>,
+    folds: bool,
     limits: WriterLimits,
     reservation: MemoryReservation,
     router: Router,
     buffer: Buffer,
-    encoder: Arc<FileEncoder>,
+    /// Made for the first row group, since inline rows need none.
+    encoder: Option<Arc<FileEncoder>>,
     encoding: VecDeque<(SpawnedTask<Result<EncodedRowGroup>>, Placement)>,
     files: OpenFiles,
 }
@@ -75,26 +95,35 @@ struct Buffer {
 
 impl TableWriter {
     pub fn new(
+        core: &Core,
         target: Arc<WriteTarget>,
         transaction: Arc<TransactionFiles>,
         lane: usize,
         limits: WriterLimits,
-        reservation: MemoryReservation,
-    ) -> Result<Self> {
-        let stored_schema = stored_schema(&target.schema);
-        let encoder = Arc::new(FileEncoder::new(stored_schema.clone())?);
-        Ok(Self {
-            stored_schema,
-            sort_key: target.schema.positions(&target.schema.sort_key),
+    ) -> Self {
+        Self {
+            stored_schema: stored_schema(&target.schema),
+            sort_key: target.schema.positions(target.schema.file_order()),
+            folds: target.schema.model == KeyModel::Aggregate,
             limits,
-            reservation,
+            reservation: MemoryConsumer::new(format!("load into {}", target.name)).register(core.memory_pool()),
             router: Router::new(&target),
             buffer: Buffer::default(),
+            encoder: None,
             encoding: VecDeque::new(),
-            files: OpenFiles::new(target.clone(), transaction, encoder.clone(), lane),
-            encoder,
+            files: OpenFiles::new(target.clone(), transaction, lane),
             target,
-        })
+        }
+    }
+
+    /// Sorted rows then reach the files exactly as they were pushed.
+    pub(super) fn without_folding(self) -> Self {
+        Self { folds: false, ..self }
+    }
+
+    pub(super) async fn push_columns(&mut self, columns: Vec<ArrayRef>) -> Result<()> {
+        let rows = columns[0].len();
+        self.push(loose_batch(&self.stored_schema, columns, rows)?).await
     }
 
     /// Takes rows that have passed every check. Text columns may be dictionaries.
@@ -121,7 +150,7 @@ impl TableWriter {
 
         let fills_row_group = !buffer.needs_sorting && buffer.partitions.len() >= ROW_GROUP_ROWS;
         let is_full = bytes >= self.limits.buffer_bytes || self.reservation.try_resize(bytes).is_err();
-        if is_full || (fills_row_group && !self.folds()) {
+        if is_full || (fills_row_group && !self.folds) {
             self.flush().await?;
         }
         Ok(())
@@ -129,74 +158,96 @@ impl TableWriter {
 
     /// The files, synced.
     pub async fn finish(mut self) -> Result<Vec<NewFile>> {
+        let is_small = || self.buffer.batches.iter().map(inline::size).sum::<usize>() <= inline::MAX_BYTES;
+        if self.limits.may_inline && self.encoder.is_none() && is_small() {
+            for (partition, columns) in self.sorted_runs()? {
+                self.files.add_inline(partition, inline::contents(columns, &self.target.schema, &self.stored_schema)?);
+            }
+        }
         self.flush().await?;
         self.store_encoded(0).await?;
         let Self { files, router, .. } = self;
-        let files = SpawnedTask::spawn_blocking(|| files.finish()).join().await??;
-        let describe = |(partition, contents)| NewFile { partition: router.partition(partition).clone(), contents };
+        let files = match files.is_all_inline() {
+            true => files.finish()?,
+            false => SpawnedTask::spawn_blocking(|| files.finish()).join().await??,
+        };
+        let describe = |(partition, contents)| NewFile {
+            partition: router.partition(partition).clone(),
+            contents: Arc::new(contents),
+        };
         Ok(files.into_iter().map(describe).collect())
     }
 
-    fn folds(&self) -> bool {
-        self.target.schema.model == KeyModel::Aggregate
-    }
-
-    async fn flush(&mut self) -> Result<()> {
-        let Buffer { batches, mut partitions, needs_sorting, .. } = std::mem::take(&mut self.buffer);
-        let Some(&first_partition) = partitions.first() else { return Ok(()) };
-        if needs_sorting || self.folds() {
-            let mut columns = order::concatenate(batches)?;
-            if needs_sorting {
-                columns = order::sort(columns, &mut partitions, &self.sort_key)?;
-            }
-            let mut start = 0;
-            for run in partitions.chunk_by(|a, b| a == b) {
-                self.write_run(run[0], columns.iter().map(|column| column.slice(start, run.len())).collect()).await?;
-                start += run.len();
+    /// Writes the rows so far, so that they are not sorted together with later ones.
+    pub(super) async fn flush(&mut self) -> Result<()> {
+        let Some(&first_partition) = self.buffer.partitions.first() else { return Ok(()) };
+        if self.buffer.needs_sorting || self.folds || self.buffer.partitions.len() >= 2 * ROW_GROUP_ROWS {
+            for (partition, columns) in self.sorted_runs()? {
+                self.write_run(partition, columns).await?;
             }
         } else {
-            self.write_row_group(first_partition, batches, false).await?;
+            let batches = std::mem::take(&mut self.buffer).batches;
+            self.write_row_group(first_partition, batches).await?;
         }
         self.reservation.free();
         Ok(())
     }
 
-    /// A folded run gets a file to itself, since reads count on a file holding each key once.
-    async fn write_run(&mut self, partition: u32, mut columns: Vec<ArrayRef>) -> Result<()> {
-        if self.folds() {
-            columns = fold::fold(columns, &self.target.schema)?;
+    /// Empties the buffer into the rows of each partition.
+    fn sorted_runs(&mut self) -> Result<Vec<(u32, Vec<ArrayRef>)>> {
+        let Buffer { batches, mut partitions, needs_sorting, .. } = std::mem::take(&mut self.buffer);
+        let mut columns = order::concatenate(batches)?;
+        if needs_sorting {
+            columns = order::sort(columns, &mut partitions, &self.sort_key)?;
         }
+        let mut end = 0;
+        let run = |run: &[u32]| {
+            end += run.len();
+            let columns = columns.iter().map(|column| column.slice(end - run.len(), run.len())).collect();
+            Ok((run[0], if self.folds { fold::fold(columns, &self.target.schema)? } else { columns }))
+        };
+        partitions.chunk_by(|a, b| a == b).map(run).collect()
+    }
+
+    async fn write_run(&mut self, partition: u32, columns: Vec<ArrayRef>) -> Result<()> {
         let rows = columns[0].len();
         let run = loose_batch(&self.stored_schema, columns, rows)?;
         let rows_each = rows.div_ceil(rows.div_ceil(ROW_GROUP_ROWS));
         for start in (0..rows).step_by(rows_each) {
-            let end = rows.min(start + rows_each);
-            self.write_row_group(partition, vec![run.slice(start, end - start)], self.folds() && end == rows).await?;
+            self.write_row_group(partition, vec![run.slice(start, rows_each.min(rows - start))]).await?;
         }
         Ok(())
     }
 
-    async fn write_row_group(&mut self, partition: u32, batches: Vec<RecordBatch>, ends_file: bool) -> Result<()> {
+    async fn write_row_group(&mut self, partition: u32, batches: Vec<RecordBatch>) -> Result<()> {
         let (Some(first), Some(last)) = (batches.first(), batches.last()) else { return Ok(()) };
-        let first_key = order::key_at(first, &self.sort_key, 0)?;
-        let last_key = order::key_at(last, &self.sort_key, last.num_rows() - 1)?;
-        let placement = Placement { partition, first_key, last_key, ends_file };
+        let placement = Placement {
+            partition,
+            first_key: order::key_at(first, &self.sort_key, 0)?,
+            last_key: order::key_at(last, &self.sort_key, last.num_rows() - 1)?,
+            rows: batches.iter().map(|batch| batch.num_rows() as u32).sum(),
+            marks: KeyMarks::of(&batches, &self.target.schema)?,
+        };
+        let encoder = match &self.encoder {
+            Some(encoder) => encoder.clone(),
+            None => self.encoder.insert(Arc::new(FileEncoder::new(self.stored_schema.clone())?)).clone(),
+        };
         if self.limits.encode_ahead == 0 {
-            self.files.append(self.encoder.encode_row_group(&batches)?, placement)?;
+            self.files.append(&encoder, encoder.encode_row_group(&batches)?, placement)?;
             // A place to stop, if the load was cancelled.
             tokio::task::yield_now().await;
             return Ok(());
         }
-        let encoder = self.encoder.clone();
         self.encoding.push_back((SpawnedTask::spawn(async move { encoder.encode_row_group(&batches) }), placement));
         self.store_encoded(self.limits.encode_ahead).await
     }
 
     async fn store_encoded(&mut self, leave: usize) -> Result<()> {
         while self.encoding.len() > leave
+            && let Some(encoder) = &self.encoder
             && let Some((task, placement)) = self.encoding.pop_front()
         {
-            self.files.append(task.join().await??, placement)?;
+            self.files.append(encoder, task.join().await??, placement)?;
         }
         Ok(())
     }

@@ -17,7 +17,7 @@ pub(crate) struct Converted {
 }
 
 impl Converted {
-    pub(super) fn exact(values: ArrayRef) -> Self {
+    pub fn exact(values: ArrayRef) -> Self {
         Self { values, nulled: None, truncated: None }
     }
 

@@ -4,6 +4,7 @@ use std::net::{IpAddr, Ipv4Addr};
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
+use axum::http::uri::Authority;
 use clap::Args;
 use clap::builder::BoolishValueParser;
 use serde::Deserialize;
@@ -33,9 +34,16 @@ pub(super) struct Flags {
     /// The port for the HTTP API [default: 8030]
     #[arg(long, env = "WHARF_HTTP_PORT", value_name = "PORT")]
     http_port: Option<u16>,
-    /// A second port for the HTTP API, where StarRocks has its backend [default: 8040]
+    /// The port that Stream Loads are redirected to [default: 8040]
     #[arg(long, env = "WHARF_BACKEND_PORT", value_name = "PORT")]
     backend_port: Option<u16>,
+    /// Take Stream Loads on the HTTP port itself, and open no backend port
+    #[arg(long, env = "WHARF_SINGLE_PORT", value_name = "BOOL", value_parser = BoolishValueParser::new())]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    single_port: Option<bool>,
+    /// Where clients reach the port that takes Stream Loads [default: the host that they used]
+    #[arg(long, env = "WHARF_ADVERTISED_ADDRESS", value_name = "HOST:PORT")]
+    advertised_address: Option<String>,
     /// A directory that file:// may read; repeat for more [default: .] [env: WHARF_FILE_ROOT, separated by ':']
     #[arg(long, value_name = "DIR")]
     file_root: Vec<PathBuf>,
@@ -75,6 +83,12 @@ impl Flags {
             mysql_port: self.mysql_port.or(file.mysql_port).unwrap_or(9030),
             http_port: self.http_port.or(file.http_port).unwrap_or(8030),
             backend_port: self.backend_port.or(file.backend_port).unwrap_or(8040),
+            single_port: self.single_port.or(file.single_port).unwrap_or(false),
+            advertised_address: self
+                .advertised_address
+                .or(file.advertised_address)
+                .map(|text| host_and_port(&text))
+                .transpose()?,
         })
     }
 
@@ -93,6 +107,14 @@ impl Flags {
         }
         Ok(flags)
     }
+}
+
+fn host_and_port(text: &str) -> io::Result<Authority> {
+    let address = text
+        .parse::<Authority>()
+        .ok()
+        .filter(|address| address.port().is_some() && !address.host().is_empty() && !text.contains('@'));
+    address.ok_or_else(|| io::Error::other("--advertised-address must be HOST:PORT, such as wharf.example.com:8040"))
 }
 
 /// Not left to clap, which would split the flag's values at `:` too.

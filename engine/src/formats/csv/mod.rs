@@ -16,7 +16,7 @@ mod value;
 use std::collections::HashSet;
 use std::ops::Range;
 
-use arrow::datatypes::{DataType, Field};
+use arrow::datatypes::{DataType, Field, Fields};
 use bytes::Bytes;
 use futures::StreamExt;
 use futures::stream::{self, BoxStream};
@@ -26,9 +26,10 @@ use self::columns::BatchMaker;
 pub(crate) use self::options::CsvOptions;
 use self::split::Rows;
 use self::value::{Value, decode};
+use super::body::ReadRows;
 use super::fetch::fetch;
-use super::text::{MAX_ROW_BYTES, Window};
-use super::{BATCH_ROWS, FileLayout, ReadRequest, SourceBatch, SourceFile, Splits};
+use super::text::{CHUNK_BYTES, Chunks, MAX_ROW_BYTES, Window};
+use super::{BATCH_ROWS, FileLayout, ReadRequest, SourceBatch, SourceFile, Splits, WantedField};
 use crate::error::{Error, Result};
 
 /// The size of a read that looks only for a header or for the end of one row.
@@ -40,7 +41,7 @@ pub(super) async fn inspect(file: &SourceFile, options: &CsvOptions) -> Result<F
         names = RowReader::open(file, options, 0..file.meta.size, PROBE_BYTES).await?.read_header().await?;
     }
     Ok(FileLayout {
-        fields: names.map(|names| names.into_iter().map(|name| Field::new(name, DataType::Utf8View, true)).collect()),
+        fields: names.map(text_fields),
         splits: if options.can_split() { Splits::Anywhere } else { Splits::Whole },
     })
 }
@@ -66,7 +67,23 @@ pub(super) async fn read(
     if start == 0 {
         reader.read_header().await?;
     }
-    let maker = BatchMaker { options, field_count, wanted };
+    Ok(batches(reader, field_count, wanted))
+}
+
+/// Reads the header of a stream. The rows follow, once the caller knows which fields it wants.
+pub(super) async fn open_stream(chunks: Chunks, options: CsvOptions) -> Result<(Option<Fields>, ReadRows)> {
+    let window = Window::over(chunks, &options.coding, 0..u64::MAX, CHUNK_BYTES).await?;
+    let mut reader = RowReader { options, window, rows: Rows::default(), lines: 0 };
+    let fields = reader.read_header().await?.map(text_fields);
+    Ok((fields, Box::new(|field_count, wanted| batches(reader, field_count, wanted))))
+}
+
+fn text_fields(names: Vec<String>) -> Fields {
+    names.into_iter().map(|name| Field::new(name, DataType::Utf8View, true)).collect()
+}
+
+fn batches(reader: RowReader, field_count: usize, wanted: Vec<WantedField>) -> BoxStream<'static, Result<SourceBatch>> {
+    let maker = BatchMaker { options: reader.options.clone(), field_count, wanted };
     let batches = stream::try_unfold((reader, maker, 0), |(mut reader, maker, lines_reported)| async move {
         let first_line = reader.lines + 1;
         let text = reader.next_rows(BATCH_ROWS).await?;
@@ -77,7 +94,7 @@ pub(super) async fn read(
         let rows = maker.make(&text, &reader.rows, first_line);
         Ok(Some((SourceBatch { lines_read: lines - lines_reported, bytes_read, ..rows }, (reader, maker, lines))))
     });
-    Ok(batches.boxed())
+    batches.boxed()
 }
 
 /// Where the reader of the range that starts at `offset` takes over: at the first row that starts

@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use serde_json::value::RawValue;
 
 use super::JsonOptions;
-use crate::formats::{Fault, WantedField};
+use crate::formats::{Fault, PRESENCE_FIELD, WantedField};
 use crate::json_path::{JsonPath, for_each_member, unquoted};
 
 pub(super) struct Picker {
@@ -33,6 +33,7 @@ enum Source {
     Row(JsonPath),
     /// A field beyond the last of `jsonpaths`.
     Nothing,
+    Presence,
 }
 
 impl Picker {
@@ -44,6 +45,7 @@ impl Picker {
         };
         let mut column = |field: &WantedField| {
             let source = match options.paths.get(field.position) {
+                None if field.name == PRESENCE_FIELD => Source::Presence,
                 None if options.matches_by_name() => member(&field.name, None),
                 None => Source::Nothing,
                 Some(path) => match path.split_first_key() {
@@ -76,12 +78,25 @@ impl Picker {
                 return Err(Fault::Other("No key of the object names a field; check json_root and jsonpaths".into()));
             }
         }
+        let is_present =
+            |column: &Column| matches!(column.source, Source::Member { slot, .. } if members[slot].is_some());
+        let wants_presence = self.columns.last().is_some_and(|column| matches!(column.source, Source::Presence));
+        let presence: String = self
+            .columns
+            .iter()
+            .take_while(|_| wants_presence)
+            .map(|column| if is_present(column) { '1' } else { '0' })
+            .collect();
         for column in &mut self.columns {
             let value = match &column.source {
                 Source::Member { slot, onwards: None } => members[*slot],
                 Source::Member { slot, onwards: Some(path) } => members[*slot].and_then(|member| path.find(member)),
                 Source::Row(path) => path.find(row),
                 Source::Nothing => None,
+                Source::Presence => {
+                    column.values.append_value(&presence);
+                    continue;
+                }
             };
             let text = match value {
                 Some(value) if column.as_json && value.get() != "null" => Some(Cow::Borrowed(value.get())),

@@ -17,7 +17,7 @@ use self::fields::Picker;
 use self::frame::{Frame, Framer};
 pub(crate) use self::options::JsonOptions;
 use super::text::Window;
-use super::{BATCH_ROWS, Malformed, ReadRequest, SourceBatch};
+use super::{BATCH_ROWS, Malformed, ReadRequest, SourceBatch, WantedField};
 use crate::error::{Error, Result};
 
 pub(super) async fn read(
@@ -26,29 +26,35 @@ pub(super) async fn read(
     chunk_bytes: usize,
 ) -> Result<BoxStream<'static, Result<SourceBatch>>> {
     let ReadRequest { file, range, field_count, wanted, .. } = request;
-    if options.paths.len() > field_count {
-        let paths = options.paths.len();
-        return Err(Error::invalid(format!(
-            "jsonpaths has {paths} paths for {field_count} fields; list a field for each"
-        )));
-    }
     // The file cannot be split, so all of it goes to the range that holds its start.
     if !range.contains(&0) {
         return Ok(stream::empty().boxed());
     }
+    let window = Window::open(&file, &options.coding, 0..file.meta.size, chunk_bytes).await?;
+    Ok(batches(window, options, field_count, &wanted))
+}
+
+pub(super) fn batches(
+    window: Window,
+    options: JsonOptions,
+    field_count: usize,
+    wanted: &[WantedField],
+) -> BoxStream<'static, Result<SourceBatch>> {
+    let paths = options.paths.len();
+    if paths > field_count {
+        let refusal =
+            Error::invalid(format!("jsonpaths has {paths} paths for {field_count} fields; list a field for each"));
+        return stream::iter([Err(refusal)]).boxed();
+    }
     let reader = Reader {
-        window: Window::open(&file, &options.coding, 0..file.meta.size, chunk_bytes).await?,
-        picker: Picker::new(&options, &wanted),
+        window,
+        picker: Picker::new(&options, wanted),
         framer: Framer::new(options),
         line: 1,
         is_finished: false,
     };
-    let batches =
-        stream::try_unfold(
-            reader,
-            |mut reader| async move { Ok(reader.next_batch().await?.map(|batch| (batch, reader))) },
-        );
-    Ok(batches.boxed())
+    stream::try_unfold(reader, |mut reader| async move { Ok(reader.next_batch().await?.map(|batch| (batch, reader))) })
+        .boxed()
 }
 
 struct Reader {

@@ -20,7 +20,7 @@ const SUPPORTED: &str = "use gzip, bzip2, lz4, deflate or zstd";
 const UNSUPPORTED_SUFFIXES: [&str; 7] = ["lzo", "lzo_deflate", "lzop", "snappy", "xz", "zip", "7z"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(in crate::formats) enum Compression {
+pub(crate) enum Compression {
     Gzip,
     Bzip2,
     Lz4,
@@ -59,7 +59,7 @@ impl Compression {
         }))
     }
 
-    pub(super) fn decompress(self, chunks: Chunks, chunk_bytes: usize) -> Chunks {
+    pub fn decompress(self, chunks: Chunks, chunk_bytes: usize) -> Chunks {
         let input = Input { chunks: chunks.fuse().boxed(), current: Bytes::new(), runtime: Handle::current() };
         // Some decoders read a header as they are made, so that too happens on the blocking thread.
         let first = SpawnedTask::spawn_blocking(move || next_chunk(self.decoder(input)?, chunk_bytes));

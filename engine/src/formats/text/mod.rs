@@ -17,7 +17,7 @@ use futures::{StreamExt, TryStreamExt};
 use serde::{Deserialize, Serialize};
 
 pub(super) use self::charset::Charset;
-pub(super) use self::compression::Compression;
+pub(crate) use self::compression::Compression;
 use super::fetch::{fetch_ahead, pieces};
 use super::{Fault, SourceFile};
 use crate::error::{Error, Result};
@@ -39,7 +39,7 @@ const NOT_TEXT: [(&[u8], &str); 8] = [
 ];
 const SIGNATURE_BYTES: usize = 10;
 
-type Chunks = BoxStream<'static, Result<Bytes>>;
+pub(crate) type Chunks = BoxStream<'static, Result<Bytes>>;
 
 /// What stands between the stored bytes and UTF-8 text.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -81,11 +81,15 @@ pub(super) struct Window {
 impl Window {
     /// A `range` other than the whole file makes sense only if the coding is plain.
     pub async fn open(file: &SourceFile, coding: &Coding, range: Range<u64>, chunk_bytes: usize) -> Result<Self> {
+        Self::over(fetch_ahead(file, pieces(range.clone(), chunk_bytes as u64)), coding, range, chunk_bytes).await
+    }
+
+    /// `chunks` are the bytes of `range`.
+    pub async fn over(chunks: Chunks, coding: &Coding, range: Range<u64>, chunk_bytes: usize) -> Result<Self> {
         let unreported_bytes = Arc::new(AtomicU64::new(0));
         let counter = Arc::clone(&unreported_bytes);
-        let mut chunks = fetch_ahead(file, pieces(range.clone(), chunk_bytes as u64))
-            .inspect_ok(move |chunk| _ = counter.fetch_add(chunk.len() as u64, Ordering::Relaxed))
-            .boxed();
+        let mut chunks =
+            chunks.inspect_ok(move |chunk| _ = counter.fetch_add(chunk.len() as u64, Ordering::Relaxed)).boxed();
         if let Some(compression) = coding.compression.filter(|_| !range.is_empty()) {
             chunks = compression.decompress(chunks, chunk_bytes);
         }

@@ -41,11 +41,8 @@ pub(in crate::load) struct Split {
 
 impl FileScan {
     pub fn plan(self, fields: &Fields) -> Plan {
-        // No field has a capital letter, so expressions cannot name these.
-        let origin = [("_Split", DataType::UInt32), ("_Line", DataType::UInt64), ("_Text", DataType::BinaryView)];
-        let origin = origin.map(|(name, data_type)| Arc::new(Field::new(name, data_type, true)));
-        let (schema, lanes) = (Schema::new([&fields[..], &origin].concat()), self.lanes.len());
-        self.into_plan(Vec::new(), Arc::new(schema), lanes)
+        let lanes = self.lanes.len();
+        self.into_plan(Vec::new(), schema_with_origin(fields), lanes)
     }
 
     async fn open(self: Arc<Self>, split: Split, schema: SchemaRef, context: Arc<LoadContext>) -> Result<Batches> {
@@ -65,21 +62,33 @@ impl FileScan {
             lines += batch.lines_read;
             receipt.count_bytes(batch.bytes_read);
             receipt.record_malformed(&self.table, split.id, &batch.malformed);
-            with_origin(batch, &split, &schema).map(Some)
+            with_origin(batch, split.id, &split.path_values, &schema).map(Some)
         };
         let with_end = batches.map(Some).chain(stream::iter([None]));
         Ok(with_end.map(account).filter_map(|batch| future::ready(batch.transpose())).boxed())
     }
 }
 
-fn with_origin(batch: SourceBatch, split: &Split, schema: &SchemaRef) -> Result<RecordBatch> {
+pub(super) fn schema_with_origin(fields: &Fields) -> SchemaRef {
+    // No field has a capital letter, so expressions cannot name these.
+    let origin = [("_Split", DataType::UInt32), ("_Line", DataType::UInt64), ("_Text", DataType::BinaryView)];
+    let origin = origin.map(|(name, data_type)| Arc::new(Field::new(name, data_type, true)));
+    Arc::new(Schema::new([&fields[..], &origin].concat()))
+}
+
+pub(super) fn with_origin(
+    batch: SourceBatch,
+    split: u32,
+    path_values: &[String],
+    schema: &SchemaRef,
+) -> Result<RecordBatch> {
     let (rows, mut columns) = (batch.lines.len(), batch.columns);
-    for value in &split.path_values {
+    for value in path_values {
         let distinct = Arc::new(StringViewArray::from_iter_values([value]));
         columns.push(Arc::new(DictionaryArray::try_new(Int32Array::from_value(0, rows), distinct)?));
     }
     let text = batch.raw.map_or_else(|| new_null_array(&DataType::BinaryView, rows), |raw| Arc::new(raw) as ArrayRef);
-    columns.extend([Arc::new(UInt32Array::from_value(split.id, rows)) as ArrayRef, Arc::new(batch.lines), text]);
+    columns.extend([Arc::new(UInt32Array::from_value(split, rows)) as ArrayRef, Arc::new(batch.lines), text]);
     loose_batch(schema, columns, rows)
 }
 

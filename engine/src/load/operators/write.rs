@@ -6,7 +6,6 @@ use std::sync::Arc;
 use arrow::array::{RecordBatch, StringArray};
 use arrow::datatypes::{DataType, Field, Schema};
 use datafusion::common::utils::memory::get_record_batch_memory_size;
-use datafusion::execution::memory_pool::MemoryConsumer;
 use datafusion::physical_plan::ExecutionPlanProperties;
 use futures::{StreamExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
@@ -18,11 +17,6 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::load::options::JobOptions;
 use crate::operator::{Batches, Call, Operator, Plan, execute, handle};
 use crate::table::{TableWriter, WriteTarget, WriterLimits};
-
-const MAX_BUFFER_BYTES: u64 = 128 << 20;
-/// Sorting a buffer takes about as much again, and reading and encoding need their share.
-const BUFFERS_PER_LANE: u64 = 4;
-const MAX_ENCODE_AHEAD: usize = 4;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(in crate::load) struct TableWrite {
@@ -43,11 +37,7 @@ pub(super) struct Written {
 impl TableWrite {
     pub fn plan(input: Plan, target: Arc<WriteTarget>, options: &JobOptions, core: &Core) -> Plan {
         let lanes = input.output_partitioning().partition_count();
-        let memory = options.memory_bytes.unwrap_or(u64::MAX).min(core.memory_limit_bytes);
-        let limits = WriterLimits {
-            buffer_bytes: (memory / lanes as u64 / BUFFERS_PER_LANE).min(MAX_BUFFER_BYTES) as usize,
-            encode_ahead: (core.cores / lanes).saturating_sub(1).min(MAX_ENCODE_AHEAD),
-        };
+        let limits = WriterLimits::new(core, lanes, options.memory_bytes, options.may_inline);
         let write = Self {
             target,
             limits,
@@ -59,9 +49,8 @@ impl TableWrite {
 
     async fn write(&self, lane: usize, call: Call) -> Result<RecordBatch> {
         let context = handle::<LoadContext>(&call.task)?;
-        let reservation =
-            MemoryConsumer::new(format!("load into {}", self.target.name)).register(call.task.memory_pool());
-        let mut writer = TableWriter::new(self.target.clone(), context.transaction()?, lane, self.limits, reservation)?;
+        let (files, target) = (context.job.transaction()?, self.target.clone());
+        let mut writer = TableWriter::new(&context.core, target, files, context.lanes_before + lane, self.limits);
         let is_doomed = || self.stops_at_bad_row && context.job.receipt.rows().filtered > 0;
         let mut input = execute(&call.inputs[0], lane, call.task)?;
         while let Some(batch) = input.try_next().await? {
@@ -71,7 +60,10 @@ impl TableWrite {
             }
         }
         let files = if is_doomed() { Vec::new() } else { writer.finish().await? };
-        let rows = files.into_iter().map(|file| serde_json::to_string(&Written { table: self.target.table, file }));
+        let files = files.into_iter().map(|file| Written { table: self.target.table, file });
+        let (inline, on_disk): (Vec<_>, Vec<_>) = files.partition(|written| written.file.contents.inline.is_some());
+        context.inline.lock().extend(inline);
+        let rows = on_disk.iter().map(serde_json::to_string);
         let rows = StringArray::from(rows.collect::<Result<Vec<_>, _>>().map_err(Error::internal)?);
         Ok(RecordBatch::try_new(call.schema, vec![Arc::new(rows)])?)
     }
@@ -91,7 +83,7 @@ impl TableWrite {
 impl fmt::Display for TableWrite {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let schema = &self.target.schema;
-        let key: Vec<_> = schema.columns_with(&schema.sort_key).iter().map(|column| column.name.as_str()).collect();
+        let key: Vec<_> = schema.columns_with(schema.file_order()).iter().map(|column| column.name.as_str()).collect();
         write!(f, "table={}, model={}, sort_key=[{}]", self.target.name, schema.model, key.join(", "))
     }
 }

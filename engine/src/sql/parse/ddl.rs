@@ -29,6 +29,19 @@ pub(super) fn statement(cursor: &mut Cursor) -> Result<Option<Parsed>> {
         Ddl::Truncate { table: qualified_name(cursor)?, partitions: partition_names(cursor)? }
     } else if cursor.take("ALTER TABLE") {
         let table = qualified_name(cursor)?;
+        if cursor.take("ENABLE FEATURE") {
+            let feature = cursor.value()?;
+            let properties = if cursor.take("WITH PROPERTIES") { cursor.properties()? } else { Properties::default() };
+            return Ok(Some(Parsed::EnableFeature { table, feature, properties }));
+        }
+        if cursor.take_any(&["COMPACT", "BASE COMPACT", "CUMULATIVE COMPACT"]).is_some() {
+            let partitions = match cursor.peek(0) {
+                Token::EOF => Vec::new(),
+                Token::LParen => cursor.items(Cursor::name)?,
+                _ => vec![cursor.name()?],
+            };
+            return Ok(Some(Parsed::Compact { table, partitions }));
+        }
         if cursor.take("TRUNCATE") {
             let partitions = partition_names(cursor)?.ok_or_else(|| cursor.expected("PARTITION"))?;
             Ddl::Truncate { table, partitions: Some(partitions) }

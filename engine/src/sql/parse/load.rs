@@ -5,7 +5,7 @@ use sqlparser::tokenizer::{Token, Word};
 use super::{from_database, partition_names, refuse_any, set_once, skip_catalog};
 use crate::error::{Error, Result};
 use crate::properties::Properties;
-use crate::sql::ast::{Description, JobCondition, Load, Name, Parsed};
+use crate::sql::ast::{Description, JobCondition, Load, MergeType, Name, Parsed};
 use crate::sql::cursor::Cursor;
 
 /// No job is ever in the last three, but scripts ask for them.
@@ -103,10 +103,7 @@ fn load(cursor: &mut Cursor, is_dry_run: bool) -> Result<Load> {
 
 fn description(cursor: &mut Cursor) -> Result<Description> {
     cursor.take("WITH");
-    if let Some(mode) = cursor.take_any(&["MERGE", "DELETE"]) {
-        return Err(needs_keyed_table(mode));
-    }
-    cursor.take("APPEND");
+    let merge_type = MergeType::NAMES.into_iter().find(|(name, _)| cursor.take(name)).map(|(_, merge_type)| merge_type);
     refuse_any(cursor, "Spark Load's ", &["DATA FROM TABLE"])?;
     cursor.expect("DATA INFILE")?;
     let (paths, negative) = (cursor.items(Cursor::string)?, cursor.take("NEGATIVE"));
@@ -115,6 +112,7 @@ fn description(cursor: &mut Cursor) -> Result<Description> {
     if *cursor.peek(0) == Token::Period {
         return Err(Error::syntax("INTO TABLE takes no database; name it in the label, as in LOAD LABEL db.label"));
     }
+    description.keys.merge_type = merge_type;
     while clause(cursor, &mut description)? {}
     Ok(description)
 }
@@ -146,8 +144,12 @@ fn clause(cursor: &mut Cursor, description: &mut Description) -> Result<bool> {
         set_once(&mut description.filter, cursor.expr_text()?, "WHERE")?;
     } else if cursor.take("PROPERTIES") {
         cursor.properties()?.iter().for_each(|(key, value)| description.options.push(key, value));
+    } else if cursor.take("DELETE ON") {
+        set_once(&mut description.keys.delete_on, cursor.expr_text()?, "DELETE ON")?;
+    } else if cursor.take("ORDER BY") {
+        set_once(&mut description.keys.sequence, cursor.name()?, "ORDER BY")?;
     } else {
-        return cursor.take_any(&["DELETE ON", "ORDER BY"]).map_or(Ok(false), |clause| Err(needs_keyed_table(clause)));
+        return Ok(false);
     }
     Ok(true)
 }
@@ -170,6 +172,19 @@ fn assignment(cursor: &mut Cursor) -> Result<(String, String)> {
     Ok((column, cursor.expr_text()?))
 }
 
-fn needs_keyed_table(clause: &str) -> Error {
-    Error::unsupported(format!("{clause} in a load is not supported: it needs a UNIQUE KEY or PRIMARY KEY table"))
+/// The bare names of a Stream Load's `columns`, if there are any, and its assignments.
+pub(crate) fn column_list(text: &str, description: &mut Description) -> Result<()> {
+    let mut fields = Vec::new();
+    Cursor::read(text, |cursor| {
+        cursor.list(|cursor| match cursor.peek(1) {
+            Token::Eq => assignment(cursor).map(|assignment| description.assignments.push(assignment)),
+            _ => cursor.name().map(|name| fields.push(name)),
+        })
+    })?;
+    description.fields = Some(fields).filter(|fields| !fields.is_empty());
+    Ok(())
+}
+
+pub(crate) fn name_list(text: &str) -> Result<Vec<String>> {
+    Cursor::read(text, |cursor| cursor.list(Cursor::name))
 }

@@ -2,6 +2,7 @@
 
 mod ddl;
 mod load;
+mod modify;
 mod partition;
 mod session;
 mod show;
@@ -9,6 +10,7 @@ mod table;
 
 use sqlparser::tokenizer::Token;
 
+pub(crate) use self::load::{column_list, name_list};
 pub(crate) use self::session::variable_hints;
 use super::Statement;
 use super::ast::{Insert, Name, Parsed};
@@ -29,7 +31,6 @@ const OTHER_STATEMENTS: &[&str] = &[
     "COPY",
     "CREATE",
     "DEALLOCATE",
-    "DELETE",
     "DROP",
     "EXECUTE",
     "EXPORT",
@@ -51,7 +52,6 @@ const OTHER_STATEMENTS: &[&str] = &[
     "STOP",
     "SUBMIT",
     "UNLOCK",
-    "UPDATE",
 ];
 
 pub(crate) fn parse(statement: Statement) -> Result<Parsed> {
@@ -80,13 +80,13 @@ fn plain_statement(cursor: &mut Cursor) -> Result<Parsed> {
     if cursor.take("INSERT") {
         return Ok(Parsed::Insert(insert(cursor)?));
     }
-    for rule in [load::statement, show::statement, session::statement, ddl::statement] {
+    for rule in [load::statement, modify::statement, show::statement, session::statement, ddl::statement] {
         if let Some(parsed) = rule(cursor)? {
             return Ok(parsed);
         }
     }
     match OTHER_STATEMENTS.iter().find(|word| cursor.sees(word)) {
-        Some(&word @ ("UPDATE" | "DELETE" | "CALL" | "GRANT" | "REVOKE" | "COPY")) => Err(refuse(word)),
+        Some(&word @ ("CALL" | "GRANT" | "REVOKE" | "COPY")) => Err(refuse(word)),
         Some(&"KILL") => Err(Error::unsupported("KILL CONNECTION is not supported; use KILL QUERY")),
         Some(word) => match cursor.peek(1) {
             Token::Word(next) => Err(refuse(&format!("{word} {}", next.value.to_uppercase()))),
@@ -101,7 +101,8 @@ fn sees_query(cursor: &Cursor) -> bool {
 }
 
 fn insert(cursor: &mut Cursor) -> Result<Insert> {
-    refuse_any(cursor, "INSERT ", &["OVERWRITE", "IGNORE"])?;
+    refuse_any(cursor, "INSERT ", &["IGNORE"])?;
+    let overwrites = cursor.take_any(&["OVERWRITE TABLE", "OVERWRITE"]).is_some();
     cursor.take("INTO");
     let table = qualified_name(cursor)?;
     let (mut partitions, mut label, mut columns) = (None, None, None);
@@ -120,7 +121,7 @@ fn insert(cursor: &mut Cursor) -> Result<Insert> {
     refuse_any(cursor, "INSERT with ", &["BY NAME", "PROPERTIES", "SET"])?;
     let source = cursor.query()?;
     refuse_any(cursor, "INSERT with ", &["ON DUPLICATE KEY UPDATE"])?;
-    Ok(Insert { table, partitions, label, columns, source })
+    Ok(Insert { table, partitions, label, columns, source, overwrites })
 }
 
 /// `[[default_catalog.]database.]name`

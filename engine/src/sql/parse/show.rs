@@ -7,7 +7,7 @@ use sqlparser::ast::{
 };
 
 use super::load::{label_pattern, state_named};
-use super::{database_name, from_database, qualified_name, refuse, refuse_temporary};
+use super::{database_name, from_database, partition_names, qualified_name, refuse, refuse_temporary};
 use crate::error::{Error, Result};
 use crate::sql::ast::{JobScope, LISTING, Parsed, Show};
 use crate::sql::cursor::Cursor;
@@ -53,15 +53,59 @@ pub(super) fn statement(cursor: &mut Cursor) -> Result<Option<Parsed>> {
         (Show::Warnings, None)
     } else if cursor.take("BROKER") {
         (Show::Brokers, None)
+    } else if cursor.take("FRONTENDS") {
+        (Show::Frontends, None)
+    } else if cursor.take("BACKENDS") {
+        (Show::Backends, None)
+    } else if cursor.take_any(&["TABLETS FROM", "TABLET FROM"]).is_some() {
+        (Show::Tablets { table: qualified_name(cursor)?, partitions: partition_names(cursor)? }, None)
+    } else if cursor.take("TABLET") {
+        (Show::Tablet(cursor.number()?), None)
+    } else if cursor.take("ALTER TABLE COLUMN") {
+        (Show::ColumnChanges(from_database(cursor)?), None)
+    } else if cursor.take("STREAM LOAD") {
+        (Show::StreamLoads(from_database(cursor)?), None)
+    } else if cursor.take("TRANSACTION") {
+        let (database, mut view) = (from_database(cursor)?, view(cursor, None)?);
+        let label = condition_of(&mut view).and_then(|condition| {
+            _ = visit_expressions_mut(condition, name_transaction_columns);
+            required_label(condition)
+        });
+        return Ok(Some(Parsed::Show { subject: Show::Transactions { database, label }, view }));
     } else if cursor.take("PROC") {
-        match cursor.string()? {
-            path if path.trim_end_matches('/') == "/brokers" => (Show::Brokers, None),
-            path => return Err(refuse(&format!("SHOW PROC '{path}'"))),
-        }
+        (proc_subject(&cursor.string()?)?, None)
     } else {
         return Err(refuse(&format!("SHOW {}", cursor.name()?.to_uppercase())));
     };
     Ok(Some(Parsed::Show { subject, view: view(cursor, like_column)? }))
+}
+
+fn proc_subject(path: &str) -> Result<Show> {
+    let subject = match path.split('/').filter(|part| !part.is_empty()).collect::<Vec<_>>().as_slice() {
+        ["brokers"] => Some(Show::Brokers),
+        ["frontends"] => Some(Show::Frontends),
+        ["backends"] => Some(Show::Backends),
+        ["dbs", _, _, "partitions", _, _, tablet] => tablet.parse().ok().map(Show::Replicas),
+        _ => None,
+    };
+    subject.ok_or_else(|| refuse(&format!("SHOW PROC '{path}'")))
+}
+
+fn condition_of(view: &mut Query) -> Option<&mut Expr> {
+    if let SetExpr::Select(select) = view.body.as_mut() { select.selection.as_mut() } else { None }
+}
+
+/// The originals' conditions say `id` and `status` for columns with longer names.
+fn name_transaction_columns(expr: &mut Expr) -> ControlFlow<()> {
+    if let Expr::BinaryOp { left, right, .. } = expr
+        && is_column(left, "status")
+    {
+        text_of(right).into_iter().for_each(|status| status.make_ascii_uppercase());
+        **left = Expr::Identifier("TransactionStatus".into());
+    } else if is_column(expr, "id") {
+        *expr = Expr::Identifier("TransactionId".into());
+    }
+    ControlFlow::Continue(())
 }
 
 fn view(cursor: &mut Cursor, like_column: Option<&str>) -> Result<Box<Query>> {
@@ -91,9 +135,7 @@ fn loads(cursor: &mut Cursor) -> Result<Parsed> {
     };
     let mut view = view(cursor, None)?;
     let mut label = None;
-    if let SetExpr::Select(select) = view.body.as_mut()
-        && let Some(condition) = &mut select.selection
-    {
+    if let Some(condition) = condition_of(&mut view) {
         if let ControlFlow::Break(error) = visit_expressions_mut(condition, apply_job_rules) {
             return Err(error);
         }

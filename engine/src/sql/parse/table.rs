@@ -106,15 +106,14 @@ fn default(cursor: &mut Cursor) -> Result<ColumnDefault> {
 
 /// Reads one clause, if there is another.
 fn clause(cursor: &mut Cursor, clauses: &mut TableClauses) -> Result<bool> {
-    refuse_any(cursor, "A table with a ", &["UNIQUE KEY", "PRIMARY KEY"])?;
+    let models = [KeyModel::Duplicate, KeyModel::Aggregate, KeyModel::Unique, KeyModel::Primary];
     if cursor.take("ENGINE") {
         cursor.take_token(Token::Eq);
         let engine = cursor.value()?;
         if !engine.eq_ignore_ascii_case("OLAP") {
             return Err(refuse(&format!("ENGINE = {engine}")));
         }
-    } else if let Some(phrase) = cursor.take_any(&["DUPLICATE KEY", "AGGREGATE KEY"]) {
-        let model = if phrase == "DUPLICATE KEY" { KeyModel::Duplicate } else { KeyModel::Aggregate };
+    } else if let Some(model) = models.into_iter().find(|model| cursor.take(&format!("{model} KEY"))) {
         set_once(&mut clauses.key, (model, cursor.items(Cursor::name)?), "The key")?;
     } else if cursor.take("COMMENT") {
         cursor.take_token(Token::Eq);
@@ -123,7 +122,7 @@ fn clause(cursor: &mut Cursor, clauses: &mut TableClauses) -> Result<bool> {
         set_once(&mut clauses.partitioning, partitioning, "PARTITION BY")?;
     } else if let Some(distribution) = distribution(cursor)? {
         set_once(&mut clauses.distribution, distribution, "DISTRIBUTED BY")?;
-    } else if cursor.take("ORDER BY") {
+    } else if cursor.take_any(&["ORDER BY", "CLUSTER BY"]).is_some() {
         set_once(&mut clauses.order_by, cursor.items(Cursor::name)?, "ORDER BY")?;
     } else if cursor.take("ROLLUP") {
         clauses.rollups.extend(cursor.items(rollup)?);

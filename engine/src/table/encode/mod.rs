@@ -37,7 +37,7 @@ use self::general::GeneralEncoder;
 use crate::error::{Error, Result};
 
 /// The unit that a selective scan or a key look-up has to decode.
-const PAGE_ROWS: usize = 16 * 1024;
+pub(super) const PAGE_ROWS: usize = 16 * 1024;
 /// Higher levels save a few percent of the space for twice the time.
 const ZSTD_LEVEL: i32 = 1;
 

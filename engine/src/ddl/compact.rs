@@ -1,0 +1,46 @@
+//! ALTER TABLE … COMPACT.
+
+use std::fmt;
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use async_trait::async_trait;
+use wharf_catalog::{Table, TableId};
+
+use crate::command::Command;
+use crate::engine::Core;
+use crate::error::Result;
+use crate::table::compaction::{self, Goal};
+use crate::table::named_partition;
+
+#[derive(Debug)]
+pub(crate) struct Compact {
+    /// Not the table itself, which would keep its old files on disk.
+    table: TableId,
+    name: String,
+}
+
+impl Compact {
+    /// The other partitions are compacted too, which changes no result.
+    pub fn new(table: &Table, partitions: &[String]) -> Result<Self> {
+        partitions.iter().try_for_each(|name| named_partition(table, name).map(drop))?;
+        Ok(Self { table: table.id, name: format!("{}.{}", table.database, table.name) })
+    }
+}
+
+impl fmt::Display for Compact {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "table={}", self.name)
+    }
+}
+
+#[async_trait]
+impl Command for Compact {
+    fn name(&self) -> &'static str {
+        "Compact"
+    }
+
+    async fn run(&self, core: &Arc<Core>) -> Result<Option<RecordBatch>> {
+        compaction::run(core, self.table, Goal::Whole).await.map(|()| None)
+    }
+}

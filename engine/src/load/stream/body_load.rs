@@ -1,0 +1,88 @@
+//! One body on its way into one table.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use chrono::Utc;
+use futures::{StreamExt, TryStreamExt};
+use wharf_catalog::{JobKind, TableId};
+
+use super::StreamRequest;
+use super::headers::Headers;
+use crate::engine::Core;
+use crate::error::Result;
+use crate::formats::{Chunks, Compression, Format, body};
+use crate::load::job::LiveJob;
+use crate::load::keyed::check_can_prepare;
+use crate::load::mapping::partition_names;
+use crate::load::operators::{BodyScan, CommitRules, Ending, LoadContext, TableWrite, commit, convert, empty_change};
+use crate::load::options::JobOptions;
+use crate::load::source::Source;
+use crate::table::WriteTarget;
+
+const DEFAULT_PREPARED_TIMEOUT: Duration = Duration::from_secs(3600);
+
+pub(super) struct BodyLoad {
+    pub options: JobOptions,
+    pub rules: CommitRules,
+    source: Source,
+    format: Format,
+    is_arrow: bool,
+    compression: Option<Compression>,
+}
+
+impl BodyLoad {
+    /// Checks all that the headers alone can show, so that a client need not send its body in vain.
+    pub fn new(core: &Core, request: &StreamRequest, stays_open: bool) -> Result<Self> {
+        let (headers, table) = (Headers::new(request), core.catalog.table(&request.database, &request.table)?);
+        let (options, mut description) = (headers.job_options(&core.zone)?, headers.description()?);
+        description.partitions = partition_names(&table, description.partitions.as_deref())?;
+        let filters = Vec::from_iter(description.filter.take());
+        let source = Source::new(description, Arc::new(WriteTarget::new(&table)), filters, &options, Utc::now())?;
+        let format = source.rule.for_file("")?;
+        if !format.is_typed() && source.mapping.has_expressions() {
+            source.check_expressions()?;
+        }
+        let ending = match headers.is_on("two_phase_commit") {
+            _ if stays_open => Ending::StayOpen,
+            true => Ending::Prepare(headers.seconds("prepared_timeout")?.unwrap_or(DEFAULT_PREPARED_TIMEOUT)),
+            false => Ending::Commit,
+        };
+        let (max_filter_ratio, reads_csv) = (options.max_filter_ratio, matches!(format, Format::Csv(_)));
+        let rules = CommitRules { kind: JobKind::Stream, max_filter_ratio, requires_rows: false, reads_csv, ending };
+        let load =
+            Self { options, rules, source, format, is_arrow: headers.is_arrow(), compression: headers.compression()? };
+        if let Ending::Prepare(_) = ending {
+            load.check_can_prepare()?;
+        }
+        Ok(load)
+    }
+
+    pub fn table(&self) -> TableId {
+        self.source.mapping.target.table
+    }
+
+    pub fn check_can_prepare(&self) -> Result<()> {
+        check_can_prepare(&self.source.mapping.merge, &self.source.mapping.target.schema)
+    }
+
+    /// `bodies_before` counts those that the job has had.
+    pub async fn run(self, core: &Arc<Core>, job: &Arc<LiveJob>, chunks: Chunks, bodies_before: usize) -> Result<()> {
+        let counting = job.clone();
+        let chunks = chunks.inspect_ok(move |chunk| counting.receipt.count_bytes(chunk.len() as u64));
+        // A thread that decompresses must not wait for a client whose job has ended.
+        let chunks = chunks.take_until(job.ended.clone().cancelled_owned()).boxed();
+        let format = (!self.is_arrow).then(|| self.format.clone());
+        let (held, read) = body::open(chunks, self.compression, format, &core.temporary_directory).await?;
+        let (reading, fields) = self.source.reading("the body", self.format, held.as_ref())?;
+        let mapping = Arc::new(self.source.mapping);
+        let (target, change) = (mapping.target.clone(), empty_change(&mapping.target, mapping.merge.clone()));
+        let rows = convert(BodyScan { table: target.name.clone() }.plan(&fields), mapping);
+        let plan =
+            commit(TableWrite::plan(rows, target.clone(), &self.options, core), vec![(target, change)], self.rules);
+        let mut context = LoadContext::new(core, job, None);
+        context.lanes_before = bodies_before;
+        *context.body.get_mut() = Some(read(reading.field_count, reading.wanted));
+        context.run(&plan, core.task()).await
+    }
+}

@@ -1,0 +1,175 @@
+//! Stream Load: the rows come in the body of a request, and the client waits for the outcome.
+//!
+//! A load commits at once, or stops prepared for a later call to [end](two_phase) it. A
+//! [transaction](open_transaction) takes several bodies before either.
+
+mod body_load;
+mod headers;
+mod open_transaction;
+mod report;
+mod two_phase;
+
+use std::io;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use futures::{Stream, StreamExt, TryStreamExt};
+use wharf_catalog::{FailureKind, Job, JobKind};
+
+use self::body_load::BodyLoad;
+use self::headers::Headers;
+pub(super) use self::open_transaction::Inbox;
+pub use self::report::{LoadReport, TransactionState};
+pub(crate) use self::two_phase::abort_overdue_transactions;
+use super::job::{LiveJob, failure, new_record, random_name};
+use super::options::JobOptions;
+use super::request::check_label;
+use crate::engine::{Core, Engine};
+use crate::error::{Error, ErrorKind, Result};
+use crate::formats::Chunks;
+
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct StreamRequest {
+    pub database: String,
+    pub table: String,
+    pub user: String,
+    /// The address that it came from.
+    pub client: String,
+    /// Under the names of the originals' headers, in lower case. Others are ignored, as are empty values.
+    pub options: Vec<(String, String)>,
+}
+
+#[derive(Clone, Debug)]
+pub enum TransactionName {
+    Id(i64),
+    Label(String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum TransactionStep {
+    /// Changes nothing.
+    Inspect,
+    /// With how long it may then wait for its commit.
+    Prepare(Duration),
+    /// Of a prepared transaction, or of an open one that waits for its next call.
+    Commit,
+    Abort,
+}
+
+/// Each call runs to its end even if its future is dropped. A body that fails loads nothing.
+impl Engine {
+    pub async fn stream_load(
+        &self,
+        request: StreamRequest,
+        body: impl Stream<Item = io::Result<Bytes>> + Send + 'static,
+    ) -> LoadReport {
+        let (core, body) = (self.core.clone(), chunks(body));
+        self.run_call(Headers::new(&request).label(), move |label| load(core, request, label, body)).await
+    }
+
+    /// Opens a transaction that [`load_in_transaction`](Self::load_in_transaction) adds rows to.
+    pub async fn begin_transaction(&self, request: StreamRequest) -> LoadReport {
+        let core = self.core.clone();
+        self.run_call(Headers::new(&request).label(), move |label| async move {
+            open_transaction::begin(&core, &request, label)
+        })
+        .await
+    }
+
+    /// A failure aborts the transaction.
+    pub async fn load_in_transaction(
+        &self,
+        request: StreamRequest,
+        body: impl Stream<Item = io::Result<Bytes>> + Send + 'static,
+    ) -> LoadReport {
+        let (core, body) = (self.core.clone(), chunks(body));
+        self.run_call(Headers::new(&request).label(), move |label| open_transaction::load(core, request, label, body))
+            .await
+    }
+
+    /// If the transaction's state rules the step out, the error is [`ErrorKind::TransactionState`].
+    pub async fn step_transaction(&self, database: &str, name: TransactionName, step: TransactionStep) -> LoadReport {
+        let (core, database) = (self.core.clone(), database.to_owned());
+        let label = if let TransactionName::Label(label) = &name { label.clone() } else { String::new() };
+        self.run_call(Some(label), move |_| async move { two_phase::step(&core, &database, &name, step).await }).await
+    }
+
+    async fn run_call<F>(&self, label: Option<String>, call: impl FnOnce(Label) -> F) -> LoadReport
+    where
+        F: Future<Output = Result<LoadReport>> + Send + 'static,
+    {
+        let label = Label { is_generated: label.is_none(), text: label.unwrap_or_else(uuid) };
+        let text = label.text.clone();
+        let outcome = self.core.spawn(call(label)).await.unwrap_or_else(|error| Err(error.into()));
+        outcome.unwrap_or_else(|error| LoadReport { label: text, error: Some(error), ..LoadReport::default() })
+    }
+}
+
+struct Label {
+    text: String,
+    is_generated: bool,
+}
+
+fn uuid() -> String {
+    let digits = random_name();
+    [0..8, 8..12, 12..16, 16..20, 20..32].map(|part| &digits[part]).join("-")
+}
+
+fn chunks(body: impl Stream<Item = io::Result<Bytes>> + Send + 'static) -> Chunks {
+    body.map_err(|error| Error::unreadable(format!("it did not arrive whole, so nothing was loaded ({error})"))).boxed()
+}
+
+async fn load(core: Arc<Core>, request: StreamRequest, label: Label, body: Chunks) -> Result<LoadReport> {
+    let started = Instant::now();
+    let load = BodyLoad::new(&core, &request, false)?;
+    let job = match submit(&core, &request, label, &load.options)? {
+        Ok(job) => job,
+        Err(refusal) => return Ok(refusal),
+    };
+    job.begin(&core, vec![load.table()]);
+    let plan_time = started.elapsed();
+    let work =
+        async { load.run(&core, &job, body, 0).await.map_err(|error| failure(&error, FailureKind::LoadRunFail)) };
+    job.clone().drive(core.clone(), work).await;
+    Ok(LoadReport { plan_time, ..LoadReport::of_call(&job) })
+}
+
+/// If the label is taken, the report says what the job that has it did.
+fn submit(
+    core: &Core,
+    request: &StreamRequest,
+    label: Label,
+    options: &JobOptions,
+) -> Result<Result<Arc<LiveJob>, LoadReport>> {
+    check_label(&label.text)?;
+    let record = Job {
+        kind: JobKind::Stream,
+        database: request.database.clone(),
+        label: label.text.clone(),
+        label_is_generated: label.is_generated,
+        user: request.user.clone(),
+        client: Some(request.client.clone()).filter(|client| !client.is_empty()),
+        comment: Headers::new(request).text("comment").map(str::to_owned),
+        tables: Vec::from_iter(Some(request.table.clone()).filter(|table| !table.is_empty())),
+        ..new_record(options)
+    };
+    loop {
+        let error = match core.jobs.submit(record.clone(), options, core) {
+            Err(error) if error.kind() == ErrorKind::LabelUsed => error,
+            outcome => return outcome.map(Ok),
+        };
+        let earlier = two_phase::inspect(core, &request.database, &TransactionName::Label(label.text.clone()))?;
+        // The other job may have failed just now, and freed the label.
+        if !matches!(earlier.state, TransactionState::Aborted | TransactionState::Unknown) {
+            return Ok(Err(LoadReport {
+                label: label.text,
+                error: Some(error),
+                earlier: Some(Box::new(earlier)),
+                ..LoadReport::default()
+            }));
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! The HTTP API. Both ports serve every route, and differ only in who takes the body of a load.
+
+mod caller;
+mod drain;
+mod metadata;
+mod query;
+mod reply;
+mod stream_load;
+mod transaction;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::{Query, State};
+use axum::http::uri::Authority;
+use axum::http::{StatusCode, header};
+use axum::response::IntoResponse;
+use axum::routing::{get, post, put};
+use axum::serve::ListenerExt;
+use axum::{Router, middleware};
+use serde::Deserialize;
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+use wharf_engine::Engine;
+
+/// How long a request in flight may delay a shutdown.
+const SHUTDOWN_GRACE: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Role {
+    /// Sends loads on to the backend port.
+    Frontend,
+    Backend,
+    Both,
+}
+
+pub(crate) struct Api {
+    pub engine: Engine,
+    pub role: Role,
+    /// Where this port listens.
+    pub address: SocketAddr,
+    pub mysql_port: u16,
+    pub backend_port: u16,
+    /// Where clients reach the port that takes bodies, if not on the host that they used.
+    pub advertised: Option<Authority>,
+}
+
+type Shared = State<Arc<Api>>;
+
+pub(crate) async fn serve(listener: TcpListener, api: Api, stopping: CancellationToken) {
+    let routes = Router::new()
+        .route("/", get(metadata::front_page))
+        .route("/api/health", get(metadata::health))
+        .route("/api/bootstrap", get(metadata::bootstrap))
+        .route("/api/_load_error_log", get(load_error_log))
+        .route("/api/{db}/{table}/_stream_load", put(stream_load::load).post(stream_load::load))
+        .route("/api/{db}/_stream_load_2pc", put(stream_load::second_phase))
+        .route("/api/{db}/{table}/_stream_load_2pc", put(stream_load::second_phase))
+        .route("/api/transaction/begin", post(transaction::begin).put(transaction::begin))
+        .route("/api/transaction/load", put(transaction::load).post(transaction::load))
+        .route("/api/transaction/prepare", post(transaction::prepare).put(transaction::prepare))
+        .route("/api/transaction/commit", post(transaction::commit).put(transaction::commit))
+        .route("/api/transaction/rollback", post(transaction::rollback).put(transaction::rollback))
+        .route("/api/{db}/get_load_state", get(transaction::state))
+        .route("/api/{db}/_cancel", post(transaction::cancel))
+        .route("/api/{db}/{table}/_cancel", post(transaction::cancel))
+        .route("/api/{db}/{table}/_stream_load_meta", get(metadata::load_nodes))
+        .route("/api/{db}/{table}/_schema", get(metadata::schema))
+        .route("/api/backends", get(metadata::backends))
+        .route("/api/enable_light_schema_change/{db}/{table}", get(metadata::light_schema_change))
+        .route("/rest/v2/manager/node/frontends", get(metadata::frontend_nodes))
+        .route("/rest/v2/manager/node/backends", get(metadata::backend_nodes))
+        .route("/api/query/{catalog}/{db}", post(query::run))
+        .layer(middleware::from_fn(drain::after_early_reply))
+        .with_state(Arc::new(api));
+    // A small reply must not wait for an acknowledgement of the `100 Continue` before it.
+    let listener = listener.tap_io(|socket| _ = socket.set_nodelay(true));
+    let serving = axum::serve(listener, routes.into_make_service_with_connect_info::<SocketAddr>())
+        .with_graceful_shutdown(stopping.clone().cancelled_owned());
+    let out_of_time = async {
+        stopping.cancelled().await;
+        tokio::time::sleep(SHUTDOWN_GRACE).await;
+    };
+    tokio::select! {
+        ended = serving => {
+            if let Err(error) = ended {
+                tracing::error!(%error, "an HTTP port stopped serving");
+            }
+        }
+        () = out_of_time => {}
+    }
+}
+
+#[derive(Deserialize)]
+struct ErrorLogQuery {
+    file: String,
+}
+
+/// Needs no login: the token cannot be guessed, and only the load's own reply and record reveal it.
+async fn load_error_log(State(api): Shared, Query(query): Query<ErrorLogQuery>) -> impl IntoResponse {
+    let (status, text) = match api.engine.error_log(&query.file).await {
+        Ok(Some(log)) => (StatusCode::OK, log),
+        Ok(None) => (StatusCode::NOT_FOUND, "No such error log. Take its address from SHOW LOAD.\n".to_owned()),
+        Err(error) => {
+            tracing::error!(%error, "cannot read a load's error log");
+            (StatusCode::INTERNAL_SERVER_ERROR, "The error log cannot be read. See the server's log.\n".to_owned())
+        }
+    };
+    // The log quotes users' rows, which a browser must not take for a page.
+    let headers = [(header::CONTENT_TYPE, "text/plain; charset=utf-8"), (header::X_CONTENT_TYPE_OPTIONS, "nosniff")];
+    (status, headers, text)
+}
