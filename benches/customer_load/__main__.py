@@ -1,7 +1,5 @@
 """Prints the results on stdout and progress on stderr."""
 
-import os
-import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -15,6 +13,7 @@ from customer_load.engines import RemoteCopy, Trial, can_read
 from customer_load.options import Options, parse_options
 from customer_load.report import Series, render
 from customer_load.trial import measure
+from harness.build import build_wharf
 from harness.cache import cached
 from harness.minio_server import BUCKET, MinioServer
 
@@ -22,7 +21,7 @@ from harness.minio_server import BUCKET, MinioServer
 def main() -> None:
     options = parse_options()
     if "wharf" in options.engines and not options.wharf:
-        options = replace(options, wharf=_build_wharf())
+        options = replace(options, wharf=build_wharf())
     cache = cached("bench")
     print(f"Preparing {options.rows:,} customers in {cache}", file=sys.stderr)
     dataset = cached_dataset(cache, options.rows)
@@ -40,12 +39,6 @@ def main() -> None:
             for series in results:
                 _add_run(series, dataset, Path(scratch))
     print(render(results, options.rows))
-
-
-def _build_wharf() -> Path:
-    repository = Path(__file__).parents[2]
-    subprocess.run(["cargo", "build", "--release", "--locked"], cwd=repository, check=True)
-    return Path(os.environ["CARGO_TARGET_DIR"], "release", "wharf")
 
 
 def _prepare_trials(

@@ -6,6 +6,7 @@ import sysconfig
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -76,13 +77,13 @@ def _write(customers: pa.Table, dataset: Dataset) -> None:
         customers, dataset.file("orc"), compression="zlib", dictionary_key_size_threshold=0.8
     )
     parquet.write_table(customers, dataset.file("parquet"), compression="snappy")
-    _write_csv(customers, dataset.file("csv"))
+    with dataset.file("csv").open("wb") as file:
+        write_csv(customers, file)
     dataset.checks_file.write_text(json.dumps(expected_aggregates(customers), indent=1))
 
 
-def _write_csv(customers: pa.Table, path: Path) -> None:
+def write_csv(customers: pa.Table, file: BinaryIO) -> None:
     options = csv.WriteOptions(include_header=False, delimiter="|", quoting_style="none")
-    with path.open("wb") as file:
-        for batch in customers.to_batches():
-            fields = [pc.fill_null(column.cast(pa.string()), r"\N") for column in batch.columns]
-            csv.write_csv(pa.table(fields, names=SCHEMA.names), file, options)
+    for batch in customers.to_batches():
+        fields = [pc.fill_null(column.cast(pa.string()), r"\N") for column in batch.columns]
+        csv.write_csv(pa.table(fields, names=SCHEMA.names), file, options)

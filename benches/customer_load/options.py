@@ -1,13 +1,13 @@
 """The command line."""
 
 import argparse
-from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
 
 import customer_load
 from customer_load.dataset import MAX_ROWS
 from customer_load.engines import ENGINE_TITLES, FORMAT_TITLES, can_read
+from harness.arguments import subset_of
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,10 @@ class Options:
 
 def parse_options() -> Options:
     parser = argparse.ArgumentParser(
-        prog="benches/run", description=customer_load.__doc__, allow_abbrev=False
+        prog="benches/run [load]",
+        description=customer_load.__doc__,
+        epilog="The other benchmarks are `benches/run keyed` and `benches/run export`.",
+        allow_abbrev=False,
     )
     parser.add_argument("--rows", type=int, default=6_000_000, help="default: %(default)s")
     parser.add_argument(
@@ -30,7 +33,7 @@ def parse_options() -> Options:
     )
     for flag, names in (("--formats", FORMAT_TITLES), ("--engines", ENGINE_TITLES)):
         parser.add_argument(
-            flag, type=_subset_of(names), default=",".join(names), help="default: %(default)s"
+            flag, type=subset_of(names), default=",".join(names), help="default: %(default)s"
         )
     parser.add_argument(
         "--s3", action="store_true", help="also time Wharf loading from MinIO on loopback"
@@ -54,13 +57,3 @@ def parse_options() -> Options:
     if not any(can_read(engine, name) for engine in options.engines for name in options.formats):
         parser.error("none of these engines reads any of these formats")
     return options
-
-
-def _subset_of(names: Collection[str]) -> Callable[[str], list[str]]:
-    def parse(text: str) -> list[str]:
-        chosen = text.lower().split(",")
-        if not set(chosen) <= set(names):
-            raise argparse.ArgumentTypeError(f"choose from {','.join(names)}")
-        return [name for name in names if name in chosen]
-
-    return parse

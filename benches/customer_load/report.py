@@ -1,12 +1,13 @@
 """The results as Markdown."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from statistics import median
 
 from customer_load.engines import ENGINE_TITLES, FORMAT_TITLES, Trial
 from customer_load.trial import Measurement
 from harness.machine import describe_hardware
+from harness.markdown import megabytes, table
 
 
 @dataclass
@@ -32,9 +33,7 @@ def render(results: Sequence[Series], rows: int) -> str:
     lines = [
         f"{rows:,} TPC-DS customers into a synced table, median of {len(results[0].runs)}.",
         "",
-        _table_row(headings),
-        _table_row(["---", "---", *["---:"] * (len(headings) - 2)]),
-        *(_table_row(_cells(series, peers, results)) for series in results),
+        table(headings, (_cells(series, peers, results) for series in results), text_columns=2),
         "",
         "- Every load was checked against its source.",
         "- Peak memory is the highest resident size of any run. A peer's includes its Python host.",
@@ -48,13 +47,13 @@ def _cells(series: Series, peers: Sequence[str], results: Sequence[Series]) -> l
     trial = series.trial
     seconds = [run.seconds for run in series.runs]
     return [
-        f"{FORMAT_TITLES[trial.file_format]}, {_megabytes(trial.source.stat().st_size)}",
+        f"{FORMAT_TITLES[trial.file_format]}, {megabytes(trial.source.stat().st_size)}",
         trial.title,
         f"{series.median_seconds:.2f}",
         f"{min(seconds):.2f} to {max(seconds):.2f}",
         *(_speed_ratio(series, peer, results) for peer in peers),
-        _megabytes(max(run.peak_memory_bytes for run in series.runs)),
-        _megabytes(median(run.stored_bytes for run in series.runs)),
+        megabytes(max(run.peak_memory_bytes for run in series.runs)),
+        megabytes(median(run.stored_bytes for run in series.runs)),
     ]
 
 
@@ -66,11 +65,3 @@ def _speed_ratio(series: Series, peer: str, results: Sequence[Series]) -> str:
         if (other.trial.engine, other.trial.file_format) == (peer, series.trial.file_format):
             return f"{other.median_seconds / series.median_seconds:.2f}x"
     return "n/a"
-
-
-def _megabytes(size_bytes: float) -> str:
-    return f"{size_bytes / 1e6:,.0f} MB"
-
-
-def _table_row(cells: Iterable[str]) -> str:
-    return f"| {' | '.join(cells)} |"

@@ -1,17 +1,15 @@
 """One load by one engine: timed, measured and checked."""
 
 import importlib
-import multiprocessing
-import os
-import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from customer_load.checks import Checks, verify
 from customer_load.engines import Engine, Trial
+from harness.isolation import run_isolated
 from harness.machine import peak_memory_bytes
 
 
@@ -24,15 +22,7 @@ class Measurement:
 
 
 def measure(trial: Trial, checks: Checks, scratch: Path) -> Measurement:
-    """Runs the trial in a fresh process, so that an embedded engine's peak memory is its own."""
-    _read_into_page_cache(trial.source)
-    # Otherwise this trial's fsync would pay for the writes of the one before.
-    os.sync()
-    with (
-        tempfile.TemporaryDirectory(dir=scratch) as directory,
-        ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process,
-    ):
-        return process.submit(_measure_here, trial, checks, Path(directory)).result()
+    return run_isolated(partial(_measure_here, trial, checks), [trial.source], scratch)
 
 
 def _measure_here(trial: Trial, checks: Checks, directory: Path) -> Measurement:
@@ -53,9 +43,3 @@ def _start_engine(trial: Trial, directory: Path) -> AbstractContextManager[Engin
     module = importlib.import_module(f"customer_load.engines.{trial.engine}")
     engine: AbstractContextManager[Engine] = module.start(trial, directory)
     return engine
-
-
-def _read_into_page_cache(path: Path) -> None:
-    with path.open("rb") as file:
-        while file.read(1 << 20):
-            pass

@@ -2,14 +2,22 @@
 
 import os
 import re
-from collections.abc import Mapping
+import subprocess
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
 from harness.client import Client
 from harness.processes import LOOPBACK, Command, Daemon
 
-READY_LINE = re.compile(r"Wharf is ready: mysql [\d.]+:(\d+), http [\d.]+:(\d+),")
+READY_LINE = re.compile(
+    r"Wharf is ready: mysql [\d.]+:(\d+), http [\d.]+:(\d+), backend [\d.]+:(\d+)\n"
+)
+
+
+def wharf_version(binary: Path) -> str:
+    output = subprocess.check_output([binary, "--version"], text=True)
+    return output.strip().removeprefix("wharf ")
 
 
 class WharfServer:
@@ -21,11 +29,13 @@ class WharfServer:
         directory: Path,
         file_root: Path,
         environment: Mapping[str, str] | None = None,
+        flags: Sequence[str] = (),
     ) -> None:
         self.binary = binary
         self.data_directory = directory / "data"
         self.log_path = directory / "wharf.log"
         self.file_root = file_root
+        self.flags = flags
         # The caller's own Wharf, Hadoop and proxy settings must not change the server.
         self.environment = {
             name: value
@@ -49,10 +59,12 @@ class WharfServer:
             *(self.binary, "serve"),
             *("--data-dir", self.data_directory, "--file-root", self.file_root),
             *("--mysql-port", "0", "--http-port", "0", "--backend-port", "0"),
+            *self.flags,
         ]
         self._daemon = Daemon(command, self.environment, self.log_path)
         self._daemon.wait_until(lambda: READY_LINE.search(self._daemon.output()))
-        self.mysql_port, self.http_port = map(int, READY_LINE.findall(self._daemon.output())[0])
+        ports = READY_LINE.findall(self._daemon.output())[0]
+        self.mysql_port, self.http_port, self.backend_port = map(int, ports)
 
     def stop(self) -> int:
         """Stops the server with SIGTERM and returns its exit status."""

@@ -22,6 +22,11 @@ def start(trial: Trial, directory: Path) -> Iterator[Engine]:
         yield DuckDB(trial, directory, connection)
 
 
+def query_row(connection: duckdb.DuckDBPyConnection, sql: str) -> Sequence[object]:
+    # DuckDB's octet_length takes only BLOBs; strlen counts the bytes of a string.
+    return connection.execute(sql.replace("octet_length(", "strlen(")).fetchall()[0]
+
+
 class DuckDB:
     def __init__(
         self, trial: Trial, directory: Path, connection: duckdb.DuckDBPyConnection
@@ -43,8 +48,7 @@ class DuckDB:
         self._connection.execute("CHECKPOINT")
 
     def query_row(self, sql: str) -> Sequence[object]:
-        # DuckDB's octet_length takes only BLOBs; strlen counts the bytes of a string.
-        return self._connection.execute(sql.replace("octet_length(", "strlen(")).fetchall()[0]
+        return query_row(self._connection, sql)
 
     def stored_bytes(self) -> int:
         return directory_bytes(self._directory)

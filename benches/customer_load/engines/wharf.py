@@ -1,6 +1,5 @@
 """Wharf: a real server, driven over the MySQL protocol."""
 
-import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,7 +8,7 @@ from customer_load.engines import Engine, Trial
 from customer_load.schema import WHARF_CREATE_TABLE
 from harness.client import Client, broker_clause
 from harness.machine import directory_bytes
-from harness.wharf_server import WharfServer
+from harness.wharf_server import WharfServer, wharf_version
 
 LOAD_TIMEOUT_SECONDS = 3600
 
@@ -51,5 +50,4 @@ class Wharf:
         return directory_bytes(self._server.data_directory)
 
     def version(self) -> str:
-        output = subprocess.check_output([self._server.binary, "--version"], text=True)
-        return output.strip().removeprefix("wharf ")
+        return wharf_version(self._server.binary)

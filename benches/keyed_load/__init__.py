@@ -1,0 +1,1 @@
+"""Times upserts and Stream Load on TPC-DS customers, in Wharf and in DuckDB with a primary key."""

@@ -1,0 +1,63 @@
+"""The command line."""
+
+import argparse
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+import keyed_load
+from customer_load.dataset import MAX_ROWS
+from harness.arguments import subset_of
+from keyed_load.engines import ENGINES
+
+WHARF_ONLY_PARTS = {"commits", "body"}
+MIN_ROWS = 1000
+
+
+@dataclass(frozen=True)
+class Options:
+    parts: list[str]
+    engines: list[str]
+    rows: int
+    runs: int
+    seconds: float
+    commits: int
+    body_mb: int
+    wharf: Path | None
+
+
+def parse_options(parts: Collection[str]) -> Options:
+    parser = argparse.ArgumentParser(
+        prog="benches/run keyed", description=keyed_load.__doc__, allow_abbrev=False
+    )
+    for flag, names in (("--parts", parts), ("--engines", ENGINES)):
+        parser.add_argument(
+            flag, type=subset_of(names), default=",".join(names), help="default: %(default)s"
+        )
+    for flag, kind, default, meaning in (
+        ("--rows", int, 6_000_000, "customers, of whom `bulk` upserts a tenth"),
+        ("--runs", int, 3, "runs to take the median of, in every part but `body`"),
+        ("--seconds", float, 5, "how long `single` sends rows"),
+        ("--commits", int, 100_000, "one-row commits in `commits`"),
+        ("--body-mb", int, 5000, "the size of the request in `body`"),
+    ):
+        parser.add_argument(flag, type=kind, default=default, help=f"{meaning}; default: {default}")
+    parser.add_argument(
+        "--wharf",
+        type=lambda path: Path(path).resolve(),
+        metavar="PATH",
+        help="the binary to measure; default: build one in release mode",
+    )
+    options = Options(**vars(parser.parse_args()))
+
+    if not MIN_ROWS <= options.rows <= MAX_ROWS:
+        parser.error(f"--rows must be between {MIN_ROWS} and {MAX_ROWS}")
+    if min(options.runs, options.seconds, options.body_mb) <= 0:
+        parser.error("--runs, --seconds and --body-mb must be above 0")
+    if "commits" in options.parts and not MIN_ROWS <= options.commits <= options.rows:
+        parser.error(f"--commits must be between {MIN_ROWS} and --rows")
+    if "wharf" not in options.engines and WHARF_ONLY_PARTS & set(options.parts):
+        parser.error("the parts commits and body need wharf among the --engines")
+    if options.wharf and not options.wharf.is_file():
+        parser.error(f"there is no Wharf binary at {options.wharf}")
+    return options
