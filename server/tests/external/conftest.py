@@ -11,6 +11,7 @@ from harness.cache import cached
 from harness.minio_server import MinioServer
 from harness.processes import LOOPBACK
 from harness.wharf_server import WharfServer
+from streaming import PASSWORD, Site
 
 pytest.register_assert_rewrite("loading")
 
@@ -21,10 +22,10 @@ DATABASE_NUMBERS = itertools.count(1)
 def new_server(tmp_path_factory):
     """Makes a server, not yet started, that can read the files of every test."""
 
-    def make(environment=None):
+    def make(environment=None, flags=()):
         binary = Path(os.environ["WHARF_BIN"])
         directory = tmp_path_factory.mktemp("wharf")
-        return WharfServer(binary, directory, tmp_path_factory.getbasetemp(), environment)
+        return WharfServer(binary, directory, tmp_path_factory.getbasetemp(), environment, flags)
 
     return make
 
@@ -58,6 +59,27 @@ def own_client(own_server, database):
     with own_server.connect() as client:
         client.use_new_database(database)
         yield client
+
+
+@pytest.fixture(scope="session", params=["two-ports", "single-port"])
+def stream_server(request, new_server):
+    """Has a password, so that a client which drops its login on a redirect fails."""
+    flags = ["--single-port"] if request.param == "single-port" else []
+    with new_server({"WHARF_ROOT_PASSWORD": PASSWORD}, flags) as server:
+        yield server
+
+
+@pytest.fixture
+def site(stream_server, database):
+    with stream_server.connect(PASSWORD) as client:
+        client.use_new_database(database)
+        yield Site(stream_server, client, database)
+
+
+@pytest.fixture(autouse=True)
+def no_proxy(monkeypatch):
+    """`requests` would send even loopback traffic to the caller's proxy."""
+    monkeypatch.setenv("no_proxy", LOOPBACK)
 
 
 @pytest.fixture(scope="session")

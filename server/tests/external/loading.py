@@ -27,10 +27,14 @@ def failed_load(client, url, storage=None, *, label="job", **options):
     return job
 
 
+def numbers_text(ids):
+    """Rows for NUMBERS_TABLE, separated by tabs."""
+    return "".join(f"{number}\trow number {number}\n" for number in ids)
+
+
 def write_numbers(path, ids):
-    """Writes rows for NUMBERS_TABLE as tab-separated text."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text("".join(f"{number}\trow number {number}\n" for number in ids))
+    path.write_text(numbers_text(ids))
     return path
 
 

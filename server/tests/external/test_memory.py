@@ -1,4 +1,4 @@
-"""Loads that tempt a server to keep something for each row, file or partition."""
+"""Loads that tempt a server to keep something for each row, file, partition or chunk."""
 
 import os
 from datetime import date, timedelta
@@ -9,6 +9,7 @@ import pytest
 
 from harness.machine import peak_memory_bytes
 from harness.processes import LOOPBACK
+from harness.stream_load import load_path, require_loaded, send_chunked
 from loading import NUMBERS_TABLE, assert_numbers, failed_load, load, write_numbers
 
 MAX_PEAK_BYTES = 10**9
@@ -65,3 +66,25 @@ def test_a_thousand_partitions_fed_in_turn(own_server, own_client, tmp_path):
     assert len(own_client.query("SHOW PARTITIONS FROM t")) == 1000
     assert own_client.query(f"SELECT min(id) FROM t WHERE day = '{days[999]}'") == [(999,)]
     assert_numbers(own_client, numbers)
+
+
+@pytest.mark.parametrize("model", ["DUPLICATE", "UNIQUE"])
+def test_a_body_larger_than_the_memory_allowed(own_server, own_client, database, model):
+    # Wide rows keep a debug binary quick. Every key comes twice, half a body apart.
+    filler, rows_a_chunk = "x" * 4000, 250
+    keys = 625_000 if SCALE > 1 else 150_000
+    chunks = (
+        "".join(
+            f"{(n * 7919) % keys}\t{n // keys}\t{n}{filler}\n"
+            for n in range(start, start + rows_a_chunk)
+        ).encode()
+        for start in range(0, 2 * keys, rows_a_chunk)
+    )
+    assert 2 * keys * len(filler) > MAX_PEAK_BYTES
+    own_client.query(f"CREATE TABLE t (id BIGINT, lap INT, filler STRING) {model} KEY (id)")
+    reply = send_chunked(own_server.backend_port, load_path(database, "t"), {}, chunks)
+    require_loaded(reply, 2 * keys)
+    assert peak_memory_bytes(own_server.pid) < MAX_PEAK_BYTES
+    laps = own_client.query("SELECT lap, count(*), sum(id) FROM t GROUP BY lap ORDER BY lap")
+    kept = [1] if model == "UNIQUE" else [0, 1]
+    assert laps == [(lap, keys, sum(range(keys))) for lap in kept]
