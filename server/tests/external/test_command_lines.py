@@ -103,7 +103,9 @@ def test_an_unknown_database_is_refused_at_login(program, server):
 
 
 def test_status_describes_the_connection(program, server, client, database):
-    result = CommandLine(program, server).attempt(r"\s", database)
+    # In batch mode, mysql takes its own commands only when told to.
+    options = ["--commands"] if program == "mysql" else []
+    result = CommandLine(program, server).attempt(r"\s", *options, database)
     assert result.stderr == ""
     assert f"Current database:\t{database}" in result.stdout
     assert "Uptime" in result.stdout
