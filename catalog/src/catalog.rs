@@ -1,17 +1,17 @@
-//! Opening the catalog, its copy in memory, and databases and tables coming and going.
+//! Opening the catalog, its copy in memory, and creating and altering databases and tables.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
 use parking_lot::{Mutex, RwLock};
 use rusqlite::{Connection, params};
 
 use crate::commit::Waiting;
+use crate::files::Pins;
 use crate::store::{Json, Store, now_ms, records, rows};
 use crate::{
-    DataFile, DatabaseId, Error, FileContents, Origin, Partition, PartitionSpec, Result, Schema, Table, TableEdit,
-    TableId, files, prepared,
+    DatabaseId, Error, Origin, Partition, PartitionSpec, Result, Schema, Table, TableEdit, TableId, Version, files,
 };
 
 pub struct Catalog {
@@ -24,8 +24,8 @@ pub struct Catalog {
 pub(crate) struct State {
     databases: BTreeMap<String, Database>,
     pub tables: HashMap<TableId, Arc<Table>>,
-    /// Each path, with the record through which running queries pin it.
-    pub garbage: BTreeMap<String, Weak<FileContents>>,
+    pub garbage: BTreeSet<String>,
+    pub pins: Pins,
 }
 
 struct Database {
@@ -91,23 +91,6 @@ impl Catalog {
         Ok(())
     }
 
-    /// Its tables, labels and jobs go with it.
-    pub fn drop_database(&self, name: &str) -> Result<()> {
-        let mut connection = self.store.connection()?;
-        let (id, tables) = (self.database_id(name)?, self.tables(name)?);
-        let sql = connection.transaction()?;
-        for table in &tables {
-            prepared::refuse_conflict(&sql, table.id, |_| true)?;
-            files::discard_all(&sql, table.id)?;
-        }
-        sql.execute("DELETE FROM databases WHERE id = ?", [id])?;
-        self.store.seal(sql)?;
-        let mut state = self.state.write();
-        tables.iter().for_each(|table| state.remove(table));
-        state.databases.remove(name);
-        Ok(())
-    }
-
     /// A provisional table is gone at the next start, unless a load has committed to it by then.
     pub fn create_table(
         &self,
@@ -131,13 +114,14 @@ impl Catalog {
             name: name.to_owned(),
             created_at_ms: now_ms(),
             version: Default::default(),
+            oldest_version: Version(1),
             schema_id: Default::default(),
             schema: Arc::new(schema.clone()),
             partitions: Vec::new(),
             files: Vec::new(),
         };
         sql.execute(
-            "INSERT INTO tables VALUES (?, ?, ?, 0, 0, ?, ?)",
+            "INSERT INTO tables VALUES (?, ?, ?, 0, 0, ?, ?, 1, NULL)",
             params![empty.id, database_id, name, is_provisional, empty.created_at_ms],
         )?;
         let mut edit = TableEdit::new(&sql, &self.store, &empty);
@@ -148,18 +132,6 @@ impl Catalog {
         let edited = edit.finish(&Origin::statement("CREATE TABLE", user))?;
         self.store.seal(sql)?;
         Ok(edited.publish(&mut self.state.write()))
-    }
-
-    pub fn drop_table(&self, table: &Table) -> Result<()> {
-        let mut connection = self.store.connection()?;
-        let table = self.current(table)?;
-        let sql = connection.transaction()?;
-        prepared::refuse_conflict(&sql, table.id, |_| true)?;
-        files::discard_all(&sql, table.id)?;
-        sql.execute("DELETE FROM tables WHERE id = ?", [table.id])?;
-        self.store.seal(sql)?;
-        self.state.write().remove(&table);
-        Ok(())
     }
 
     /// Applies all of `change` to the table as it is now, as one new version, or nothing if it fails.
@@ -193,27 +165,10 @@ impl State {
         for (id, name) in rows(connection, "SELECT id, name FROM databases", [], |row| row.try_into())? {
             state.databases.insert(name, Database { id, tables: BTreeMap::new() });
         }
-        let query = "SELECT t.id, d.id, d.name, t.name, t.created_at_ms, t.version, s.id, s.record FROM tables t
-            JOIN databases d ON d.id = t.database_id JOIN schemas s ON s.table_id = t.id AND s.id = t.schema_id";
-        for (id, database_id, database, name, created_at_ms, version, schema_id, Json(schema)) in
-            rows(connection, query, [], |row| row.try_into())?
-        {
-            let (partitions, files) = (read_partitions(connection, id)?, files::read(connection, id)?);
-            state.put(Arc::new(Table {
-                id,
-                database_id,
-                database,
-                name,
-                created_at_ms,
-                version,
-                schema_id,
-                schema,
-                partitions,
-                files,
-            }));
-        }
-        let garbage = rows(connection, "SELECT path FROM garbage", [], |row| Ok((row.get(0)?, Weak::new())))?;
-        state.garbage.extend(garbage);
+        read_tables(connection, "t.dropped_at_ms IS NULL", [])?
+            .into_iter()
+            .for_each(|table| _ = state.put(Arc::new(table)));
+        state.garbage.extend(rows::<String>(connection, "SELECT path FROM garbage", [], |row| row.get(0))?);
         Ok(state)
     }
 
@@ -229,23 +184,52 @@ impl State {
         table
     }
 
-    fn remove(&mut self, table: &Table) {
+    pub fn remove(&mut self, table: &Table) {
         if let Some(database) = self.databases.get_mut(&table.database) {
             database.tables.remove(&table.name);
         }
         self.tables.remove(&table.id);
-        self.discard(&table.files);
+        self.pins.remember(&table.files);
     }
 
-    pub fn discard(&mut self, files: &[Arc<DataFile>]) {
-        let on_disk = files.iter().filter(|file| !file.is_inline());
-        self.garbage.extend(on_disk.map(|file| (file.contents.path.clone(), Arc::downgrade(&file.contents))));
+    pub fn remove_database(&mut self, name: &str) {
+        self.databases.remove(name);
     }
 }
 
-fn read_partitions(connection: &Connection, table: TableId) -> Result<Vec<Arc<Partition>>> {
-    let mut partitions: Vec<Arc<Partition>> =
-        records(connection, "SELECT record FROM partitions WHERE table_id = ?", [table])?;
+/// The condition calls a table `t`.
+pub(crate) fn read_tables(sql: &Connection, condition: &str, parameters: impl rusqlite::Params) -> Result<Vec<Table>> {
+    let query = format!(
+        "SELECT t.id, d.id, d.name, t.name, t.created_at_ms, t.version, t.oldest_version, s.id, s.record FROM tables t
+        JOIN databases d ON d.id = t.database_id JOIN schemas s ON s.table_id = t.id AND s.id = t.schema_id WHERE {condition}"
+    );
+    let mut tables = Vec::new();
+    for (id, database_id, database, name, created_at_ms, version, oldest_version, schema_id, Json(schema)) in
+        rows(sql, &query, parameters, |row| row.try_into())?
+    {
+        let (partitions, files) = (read_partitions(sql, id, version)?, files::read_live(sql, id)?);
+        tables.push(Table {
+            id,
+            database_id,
+            database,
+            name,
+            created_at_ms,
+            version,
+            oldest_version,
+            schema_id,
+            schema,
+            partitions,
+            files,
+        });
+    }
+    Ok(tables)
+}
+
+/// Those that the table had at a version.
+pub(crate) fn read_partitions(sql: &Connection, table: TableId, version: Version) -> Result<Vec<Arc<Partition>>> {
+    let query = "SELECT record FROM partitions
+        WHERE table_id = ?1 AND created_version <= ?2 AND (removed_version IS NULL OR removed_version > ?2)";
+    let mut partitions: Vec<Arc<Partition>> = records(sql, query, params![table, version])?;
     partitions.sort_by(|a, b| a.spec.bounds.cmp(&b.spec.bounds));
     Ok(partitions)
 }

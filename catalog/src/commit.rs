@@ -1,6 +1,6 @@
 //! Committing. Whoever gets the connection next stores every commit that is waiting, with one sync.
 
-use std::sync::{Arc, Weak, mpsc};
+use std::sync::{Arc, mpsc};
 
 use rusqlite::Connection;
 
@@ -52,7 +52,7 @@ impl Catalog {
         self.store.seal(sql)?;
         let mut state = self.state.write();
         edited.into_iter().for_each(|table| _ = table.publish(&mut state));
-        state.garbage.extend(discarded.into_iter().map(|path| (path, Weak::new())));
+        state.garbage.extend(discarded);
         Ok(outcomes)
     }
 

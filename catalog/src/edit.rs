@@ -11,7 +11,7 @@ use crate::catalog::State;
 use crate::store::{Json, Store, execute, now_ms};
 use crate::{
     DataFile, Error, FileId, NewFile, Partition, PartitionId, PartitionSpec, Result, Schema, SchemaId, Table,
-    TransactionId, files, prepared,
+    TransactionId, Version, files, prepared, sources,
 };
 
 pub struct TableEdit<'a> {
@@ -34,6 +34,8 @@ pub struct Origin<'a> {
     pub user: Option<&'a str>,
     pub transaction: Option<TransactionId>,
     pub label: Option<&'a str>,
+    pub undoes: Option<Version>,
+    pub restores: Option<Version>,
 }
 
 impl<'a> Origin<'a> {
@@ -88,7 +90,7 @@ impl<'a> TableEdit<'a> {
         let id = PartitionId(self.store.next_id());
         let partition = Partition { id, spec, version: self.table.version, changed_at_ms: now_ms() };
         let record = params![id, self.table.id, self.table.version, Json(&partition)];
-        execute(self.sql, "INSERT INTO partitions VALUES (?, ?, ?, ?)", record)?;
+        execute(self.sql, "INSERT INTO partitions VALUES (?, ?, ?, NULL, ?)", record)?;
         let position = self.table.partitions.partition_point(|other| other.spec.bounds < partition.spec.bounds);
         self.table.partitions.insert(position, Arc::new(partition));
         Ok(id)
@@ -99,7 +101,7 @@ impl<'a> TableEdit<'a> {
             |file: &NewFile| self.table.partition_covering(&file.partition.bounds).is_some_and(|it| it.id == id);
         prepared::refuse_conflict(self.sql, self.table.id, |change| change.files.iter().any(is_in_it))?;
         self.truncate_partition(id)?;
-        execute(self.sql, "DELETE FROM partitions WHERE id = ?", [id])?;
+        execute(self.sql, "UPDATE partitions SET removed_version = ? WHERE id = ?", params![self.table.version, id])?;
         self.table.partitions.retain(|partition| partition.id != id);
         Ok(())
     }
@@ -110,13 +112,13 @@ impl<'a> TableEdit<'a> {
 
     /// Removes every row, and the record of which source files the table has had.
     pub fn truncate(&mut self) -> Result<()> {
-        execute(self.sql, "DELETE FROM loaded_files WHERE table_id = ?", [self.table.id])?;
+        sources::forget_all(self.sql, &self.table)?;
         self.remove_files(|_| true)
     }
 
     fn remove_files(&mut self, doomed: impl Fn(&DataFile) -> bool) -> Result<()> {
         for file in self.table.files.extract_if(.., |file| doomed(file)) {
-            files::discard(self.sql, &file)?;
+            files::retire(self.sql, file.id, self.table.version)?;
             self.touched.insert(file.partition);
             self.rows_removed += file.live_rows();
             self.removed_files.push(file);
@@ -188,7 +190,7 @@ impl<'a> TableEdit<'a> {
                 params![Json(&*partition), partition.id],
             )?;
         }
-        let (id, schema_id, Origin { operation, user, transaction, label }) =
+        let (id, schema_id, Origin { operation, user, transaction, label, undoes, restores }) =
             (self.table.id, self.table.schema_id, origin);
         execute(
             self.sql,
@@ -196,15 +198,16 @@ impl<'a> TableEdit<'a> {
             params![version, schema_id, id],
         )?;
         let (added, removed) = (self.rows_added as i64, self.rows_removed as i64);
-        let snapshot = params![id, version, operation, schema_id, now, user, transaction, label, added, removed];
-        execute(self.sql, "INSERT INTO snapshots VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", snapshot)?;
+        let snapshot =
+            params![id, version, operation, schema_id, now, user, transaction, label, added, removed, undoes, restores];
+        execute(self.sql, "INSERT INTO snapshots VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", snapshot)?;
         Ok(Edited { table: Arc::new(self.table), removed_files: self.removed_files })
     }
 }
 
 impl Edited {
     pub fn publish(self, state: &mut State) -> Arc<Table> {
-        state.discard(&self.removed_files);
+        state.pins.remember(&self.removed_files);
         state.put(self.table)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::TransactionId;
+use crate::{TransactionId, Version};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -22,6 +22,10 @@ pub enum Error {
     /// The caller should choose its files again.
     #[error("another statement changed whether {0} counts as loaded")]
     LoadedFilesChanged(String),
+    #[error("No dropped table named '{0}' is still kept")]
+    NotDropped(String),
+    #[error("Version {version} of table {table} is not kept; DESCRIBE HISTORY lists those that are")]
+    VersionNotKept { table: String, version: Version },
     #[error("another statement removed some of the files")]
     FilesChanged,
     #[error("transaction [{0}] is not prepared")]

@@ -6,8 +6,9 @@ use crate::{Catalog, Result};
 impl Catalog {
     /// The paths that no running query reads, and no later one can.
     pub fn unpinned_garbage(&self) -> Vec<String> {
-        let state = self.state.read();
-        state.garbage.iter().filter(|(_, pin)| pin.strong_count() == 0).map(|(path, _)| path.clone()).collect()
+        let mut state = self.state.write();
+        state.pins.tidy();
+        state.garbage.iter().filter(|path| !state.pins.is_pinned(path)).cloned().collect()
     }
 
     /// Call it only after the files are gone.

@@ -44,6 +44,8 @@ pub struct Job {
     /// When a prepared transaction is aborted, unless it has ended.
     #[serde(skip_serializing_if = "is_default")]
     pub prepared_until_ms: Option<i64>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub undone_at_ms: Option<i64>,
 
     #[serde(skip_serializing_if = "is_default")]
     pub tasks: u64,

@@ -57,7 +57,7 @@ impl Catalog {
             }
             JobFilter::Label(database, label) => ("database_id = ? AND label = ?", params![*database, *label]),
             JobFilter::ErrorLog(name) => ("error_log = ?", params![*name]),
-            JobFilter::Unfinished => ("ended_at_ms IS NULL", params![]),
+            JobFilter::Unfinished => ("label_is_generated IN (0, 1) AND ended_at_ms IS NULL", params![]),
         };
         self.store
             .read(|sql| records(sql, &format!("SELECT record FROM jobs WHERE {condition} ORDER BY id"), parameters))
@@ -79,19 +79,20 @@ impl Catalog {
         })
     }
 
-    /// Forgets the jobs that ended before a time. The label of a finished LOAD LABEL stays taken.
-    pub fn expire_jobs(&self, ended_before_ms: i64) -> Result<()> {
-        let keep_labels = "INSERT INTO labels
-            SELECT database_id, label, id FROM jobs WHERE ended_at_ms < ? AND holds_label AND kind = 'BROKER'";
+    /// Forgets the jobs of one kind of label that ended before a time. That of a finished LOAD LABEL stays taken.
+    pub fn expire_jobs(&self, label_is_generated: bool, ended_before_ms: i64) -> Result<()> {
+        let expired = "FROM jobs WHERE label_is_generated = ? AND ended_at_ms < ?";
+        let keep_labels =
+            format!("INSERT INTO labels SELECT database_id, label, id {expired} AND holds_label AND kind = 'BROKER'");
         self.store.write(|sql| {
-            execute(sql, keep_labels, [ended_before_ms])?;
-            execute(sql, "DELETE FROM jobs WHERE ended_at_ms < ?", [ended_before_ms]).map(drop)
+            execute(sql, &keep_labels, params![label_is_generated, ended_before_ms])?;
+            execute(sql, &format!("DELETE {expired}"), params![label_is_generated, ended_before_ms]).map(drop)
         })
     }
 }
 
 pub(crate) fn store(sql: &Connection, job: &Job, samples: &[Sample]) -> Result<()> {
-    let statement = "INSERT INTO jobs SELECT ?, id, ?, ?, ?, ?, ?, ? FROM databases WHERE id = ?
+    let statement = "INSERT INTO jobs SELECT ?, id, ?, ?, ?, ?, ?, ?, ? FROM databases WHERE id = ?
         ON CONFLICT (id) DO UPDATE SET holds_label = excluded.holds_label, ended_at_ms = excluded.ended_at_ms,
             error_log = excluded.error_log, record = excluded.record";
     let Job { id, label, kind, ended_at_ms, error_log, database_id, .. } = job;
@@ -99,7 +100,17 @@ pub(crate) fn store(sql: &Connection, job: &Job, samples: &[Sample]) -> Result<(
     if execute(
         sql,
         statement,
-        params![id, label, kind.name(), holds_label, ended_at_ms, error_log, Json(job), database_id],
+        params![
+            id,
+            label,
+            kind.name(),
+            holds_label,
+            job.label_is_generated,
+            ended_at_ms,
+            error_log,
+            Json(job),
+            database_id
+        ],
     )? == 0
     {
         // Its database was dropped.

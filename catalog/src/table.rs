@@ -19,6 +19,8 @@ pub struct Table {
     pub name: String,
     pub created_at_ms: i64,
     pub version: Version,
+    /// Every version from this one on can be read.
+    pub oldest_version: Version,
     pub schema_id: SchemaId,
     pub schema: Arc<Schema>,
     /// In the order of their bounds.
@@ -73,6 +75,18 @@ impl DataFile {
 
     pub fn is_inline(&self) -> bool {
         self.contents.inline.is_some()
+    }
+
+    pub fn is_wholly_dead_on_disk(&self) -> bool {
+        !self.is_inline() && self.dead.len() == self.contents.rows
+    }
+
+    /// The least and greatest value of a lineage column, or None if the file has no such column.
+    pub fn range_of(&self, column: ColumnId) -> Option<(i64, i64)> {
+        match self.contents.columns.iter().find(|statistics| statistics.column == column)?.range {
+            Some((Scalar::Int(least), Scalar::Int(greatest))) => Some((least as i64, greatest as i64)),
+            _ => Some((0, i64::MAX)),
+        }
     }
 
     /// The rows that a query sees.

@@ -95,7 +95,7 @@ fn a_commit_survives_reopening_with_its_files_in_source_order() {
 fn a_commit_that_fails_for_one_table_changes_none() {
     let (directory, catalog) = open();
     let (kept, dropped) = (create(&catalog, "kept"), create(&catalog, "dropped"));
-    catalog.drop_table(&dropped).unwrap();
+    catalog.drop_table(&dropped, true).unwrap();
     let changes = vec![change(&kept, vec![file("a", 0, whole())]), change(&dropped, vec![file("b", 0, whole())])];
     assert!(matches!(load(&catalog, "both", changes), Err(Error::Conflict(_))));
     assert!(catalog.table("db", "kept").unwrap().files.is_empty());
@@ -113,6 +113,7 @@ fn a_snapshot_pins_its_files() {
     load(&catalog, "first", vec![change(&create(&catalog, "t"), vec![file("a", 0, whole())])]).unwrap();
     let snapshot = catalog.table("db", "t").unwrap();
     catalog.alter_table(&snapshot, Origin::default(), |edit| edit.truncate()).unwrap();
+    catalog.expire_versions(&snapshot, Version(3)).unwrap();
     assert!(catalog.unpinned_garbage().is_empty());
     drop(snapshot);
     assert_eq!(catalog.unpinned_garbage(), ["a"]);
@@ -155,7 +156,7 @@ fn expiry_frees_every_label_but_that_of_a_finished_load() {
     for (label, kind) in [("load", JobKind::Broker), ("insert", JobKind::Insert)] {
         catalog.store_job(&job(&catalog, label, kind), &[]).unwrap();
     }
-    catalog.expire_jobs(2).unwrap();
+    catalog.expire_jobs(false, 2).unwrap();
     assert_eq!(catalog.jobs(JobFilter::All).unwrap(), []);
     assert!(!is_taken(&catalog, "insert"));
     assert!(is_taken(&catalog, "load"));
@@ -188,8 +189,12 @@ fn a_deletion_during_compaction_moves_to_the_new_file_with_its_version() {
     let deletions = vec![("old".to_owned(), [0, 1].into())];
     load(&catalog, "second", vec![TableCommit { deletions, ..change(&read, Vec::new()) }]).unwrap();
     let outputs = vec![file("new", 0, whole()).contents];
-    let reversed =
-        Replacement { inputs: read.files.clone(), outputs, new_place: Box::new(|_, row| Some((0, 3 - row))) };
+    let reversed = Replacement {
+        inputs: read.files.clone(),
+        outputs,
+        new_place: Box::new(|_, row| Some((0, 3 - row))),
+        history: Vec::new(),
+    };
     catalog.replace_files(&read, TransactionId(1), &[reversed]).unwrap();
     catalog.close();
 
@@ -206,9 +211,9 @@ fn a_prepared_transaction_guards_its_table_and_ends_once() {
     let commit = begin(&catalog, "first", vec![change(&table, vec![file("a", 0, whole())])]);
     catalog.prepare(&commit, &[&table.schema]).unwrap();
     assert_eq!(catalog.unfinished_transactions().unwrap(), []);
-    assert!(matches!(catalog.drop_table(&table), Err(Error::AwaitsCommit { .. })));
+    assert!(matches!(catalog.drop_table(&table, true), Err(Error::AwaitsCommit { .. })));
     assert!(matches!(catalog.drop_database("db"), Err(Error::AwaitsCommit { .. })));
     catalog.abort_prepared(commit.transaction, &commit.job).unwrap();
     assert!(matches!(catalog.commit(vec![Commit { is_prepared: true, ..commit }]), Err(Error::NotPrepared(_))));
-    catalog.drop_table(&table).unwrap();
+    catalog.drop_table(&table, true).unwrap();
 }

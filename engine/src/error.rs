@@ -167,9 +167,9 @@ impl From<wharf_catalog::Error> for Error {
         let kind = match error {
             UnknownDatabase(_) => ErrorKind::UnknownDatabase,
             DatabaseExists(_) => ErrorKind::DatabaseExists,
-            UnknownTable(_) => ErrorKind::UnknownTable,
+            UnknownTable(_) | NotDropped(_) => ErrorKind::UnknownTable,
             TableExists(_) => ErrorKind::TableExists,
-            Conflict(_) | AwaitsCommit { .. } => ErrorKind::Invalid,
+            Conflict(_) | AwaitsCommit { .. } | VersionNotKept { .. } => ErrorKind::Invalid,
             NotPrepared(_) => ErrorKind::TransactionState,
             Uncertain(_) => ErrorKind::CommitUnknown,
             LoadedFilesChanged(_) | FilesChanged => ErrorKind::Conflict,

@@ -25,6 +25,7 @@ mod engine;
 mod error;
 mod formats;
 mod functions;
+mod history;
 mod json_path;
 mod load;
 mod login;

@@ -8,6 +8,7 @@ use chrono::Utc;
 use crate::engine::Core;
 use crate::error::{ErrorKind, Result};
 use crate::table::compaction::{self, Goal};
+use crate::table::history;
 use crate::{ddl, load};
 
 const INTERVAL: Duration = Duration::from_secs(30);
@@ -32,11 +33,19 @@ pub(crate) async fn run_once(core: &Arc<Core>) {
     }
     core.blocking(|| {
         report("abort overdue transactions", load::abort_overdue_transactions(core));
-        let kept_since = Utc::now().timestamp_millis() - core.settings.get().label_keep_max_second as i64 * 1000;
-        report("expire old jobs", core.catalog.expire_jobs(kept_since).map_err(Into::into));
+        report("expire old jobs", expire_jobs(core));
+        core.catalog.snapshot().iter().for_each(|table| report("expire old versions", history::clean(core, table)));
+        report("purge dropped tables", core.catalog.purge_dropped_tables(history::keep_ms).map_err(Into::into));
         collect_garbage(core);
     });
     core.gates.tidy();
+}
+
+/// Nobody repeats a label that was generated, so it lasts no longer than the history that shows it.
+fn expire_jobs(core: &Core) -> Result<()> {
+    let (now, keep_ms) = (Utc::now().timestamp_millis(), core.settings.get().label_keep_max_second as i64 * 1000);
+    core.catalog.expire_jobs(false, now - keep_ms)?;
+    Ok(core.catalog.expire_jobs(true, now - keep_ms.min(i64::from(history::DEFAULT_KEEP_SECONDS) * 1000))?)
 }
 
 /// A file that a query still reads is left for a later round.

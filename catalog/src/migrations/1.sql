@@ -14,7 +14,18 @@ CREATE TABLE tables (
     -- Set until the first load of a table that is created for that load.
     is_provisional INTEGER NOT NULL,
     created_at_ms INTEGER NOT NULL,
-    UNIQUE (database_id, name)
+    -- Every version from this one on can be read, and so can any earlier one with a tag.
+    oldest_version INTEGER NOT NULL,
+    dropped_at_ms INTEGER
+) STRICT;
+CREATE UNIQUE INDEX tables_by_name ON tables (database_id, name) WHERE dropped_at_ms IS NULL;
+
+CREATE TABLE tags (
+    table_id INTEGER NOT NULL REFERENCES tables ON DELETE CASCADE,
+    name TEXT NOT NULL,
+    version INTEGER NOT NULL,
+    created_at_ms INTEGER NOT NULL,
+    PRIMARY KEY (table_id, name)
 ) STRICT;
 
 CREATE TABLE snapshots (
@@ -28,6 +39,9 @@ CREATE TABLE snapshots (
     label TEXT,
     rows_added INTEGER NOT NULL,
     rows_removed INTEGER NOT NULL,
+    -- The version that an UNDO LOAD took out, or the one that a RESTORE went back to.
+    undoes INTEGER,
+    restores INTEGER,
     PRIMARY KEY (table_id, version)
 ) STRICT, WITHOUT ROWID;
 
@@ -44,6 +58,7 @@ CREATE TABLE partitions (
     id INTEGER PRIMARY KEY,
     table_id INTEGER NOT NULL REFERENCES tables ON DELETE CASCADE,
     created_version INTEGER NOT NULL,
+    removed_version INTEGER,
     record TEXT NOT NULL
 ) STRICT;
 CREATE INDEX partitions_by_table ON partitions (table_id);
@@ -55,11 +70,15 @@ CREATE TABLE files (
     schema_id INTEGER NOT NULL,
     transaction_id INTEGER NOT NULL,
     version INTEGER NOT NULL,
+    -- The oldest version that has any of its rows.
+    first_version INTEGER NOT NULL,
+    -- The first version that has none. Until it is set, the file is one of the table's live ones.
+    removed_version INTEGER,
     -- NULL if the rows are inline, in the record.
     path TEXT,
     record TEXT NOT NULL
 ) STRICT;
-CREATE INDEX files_by_table ON files (table_id);
+CREATE INDEX files_by_table ON files (table_id, removed_version);
 
 -- The positions of the rows of a file that one version deleted, as a portable Roaring bitmap.
 CREATE TABLE deletions (
@@ -76,8 +95,9 @@ CREATE TABLE loaded_files (
     fingerprint TEXT NOT NULL,
     transaction_id INTEGER NOT NULL,
     version INTEGER NOT NULL,
-    PRIMARY KEY (table_id, url, fingerprint, transaction_id)
+    removed_version INTEGER
 ) STRICT;
+CREATE INDEX loaded_files_by_url ON loaded_files (table_id, url, fingerprint);
 
 -- Markers: transactions that may have files on disk, and have not committed.
 -- A prepared one holds its changes, and outlives a restart.
@@ -101,12 +121,13 @@ CREATE TABLE jobs (
     kind TEXT NOT NULL,
     -- Every job but a cancelled one keeps others from using its label.
     holds_label INTEGER NOT NULL,
+    label_is_generated INTEGER NOT NULL,
     ended_at_ms INTEGER,
     error_log TEXT,
     record TEXT NOT NULL
 ) STRICT;
 CREATE INDEX jobs_by_label ON jobs (database_id, label);
-CREATE INDEX jobs_by_end ON jobs (ended_at_ms);
+CREATE INDEX jobs_by_end ON jobs (label_is_generated, ended_at_ms);
 CREATE UNIQUE INDEX jobs_by_error_log ON jobs (error_log) WHERE error_log IS NOT NULL;
 
 CREATE TABLE samples (job_id INTEGER NOT NULL REFERENCES jobs ON DELETE CASCADE, record TEXT NOT NULL) STRICT;

@@ -124,7 +124,7 @@ struct DropUnlessFilled<'a> {
 
 impl Drop for DropUnlessFilled<'_> {
     fn drop(&mut self) {
-        if let Some(Err(error)) = self.table.map(|table| self.core.catalog.drop_table(table)) {
+        if let Some(Err(error)) = self.table.map(|table| self.core.catalog.drop_table(table, true)) {
             tracing::warn!(%error, "cannot drop the table of a failed CREATE TABLE AS");
         }
     }

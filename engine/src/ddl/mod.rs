@@ -24,7 +24,7 @@ use crate::maintenance::collect_garbage;
 use crate::session::{Done, Scope};
 use crate::sql::ast::{Ddl, Name};
 use crate::system::is_information_schema;
-use crate::table::named_partition;
+use crate::table::{history, named_partition};
 
 const MAX_NAME_BYTES: usize = 256;
 
@@ -54,8 +54,10 @@ pub(crate) async fn run(ddl: Ddl, scope: &mut Scope, state: &SessionState) -> Re
             scope.current_database.take_if(|current| *current == name);
             Ok(())
         }
-        Ddl::DropTable { name, if_exists } => {
-            let dropped = scope.table(&name).and_then(|table| Ok(core.blocking(|| catalog.drop_table(&table))?));
+        Ddl::DropTable { name, if_exists, for_good } => {
+            let dropped = scope.table(&name).and_then(|table| {
+                Ok(core.blocking(|| catalog.drop_table(&table, for_good || history::keep_ms(&table.schema) == 0))?)
+            });
             excusing(dropped, if_exists, &[ErrorKind::UnknownTable, ErrorKind::UnknownDatabase])
         }
         Ddl::Truncate { table, partitions } => truncate(&table, partitions, scope).await,
@@ -90,7 +92,7 @@ fn excusing(outcome: Result<()>, is_excused: bool, kinds: &[ErrorKind]) -> Resul
     outcome.or_else(|error| if is_excused && kinds.contains(&error.kind()) { Ok(()) } else { Err(error) })
 }
 
-fn check_name(what: &str, name: &str) -> Result<()> {
+pub(crate) fn check_name(what: &str, name: &str) -> Result<()> {
     if name.trim().is_empty() || name.len() > MAX_NAME_BYTES || name.contains(char::is_control) {
         let rule = format!("it must have 1 to {MAX_NAME_BYTES} bytes and no control characters");
         return Err(Error::invalid(format!("Incorrect {what} name '{}': {rule}", name.escape_debug())));

@@ -7,6 +7,7 @@ use super::features::{BATCH_DELETE, SEQUENCE_COLUMN, SEQUENCE_TYPE};
 use crate::error::{Error, Result};
 use crate::properties::Properties;
 use crate::table::compaction::TOMBSTONE_PROPERTY;
+use crate::table::history::KEEP_PROPERTY;
 
 /// These say how a cluster stores and copies data, so none can change a result.
 const PHYSICAL: &[&str] = &[
@@ -97,6 +98,7 @@ pub(super) fn check(schema: &Schema) -> Result<()> {
     take_physical_properties(&mut properties);
     properties.take(&[SEQUENCE_COLUMN, SEQUENCE_TYPE]);
     properties.take_parsed::<u32>(&[TOMBSTONE_PROPERTY], "a whole number of seconds")?;
+    properties.take_parsed::<u32>(&[KEEP_PROPERTY], "a whole number of seconds")?;
     DynamicPartitions::take(&mut properties, schema)?;
     properties.finish()
 }

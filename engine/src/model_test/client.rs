@@ -34,9 +34,17 @@ impl Client {
         Ok(lines)
     }
 
+    pub fn version(&self) -> i64 {
+        self.engine.core.catalog.table("db", "t").unwrap().version.0
+    }
+
     pub async fn table(&mut self, condition: &str) -> Visible {
+        self.keyed_rows(&format!("SELECT k, s, a, b FROM db.t WHERE {condition}")).await
+    }
+
+    pub async fn keyed_rows(&mut self, sql: &str) -> Visible {
         let mut table = Visible::new();
-        for line in self.rows(&format!("SELECT k, s, a, b FROM db.t WHERE {condition}")).await {
+        for line in self.rows(sql).await {
             let (key, values) = line.split_once(' ').unwrap();
             table.entry(key.parse().unwrap()).or_default().push(values.to_owned());
         }

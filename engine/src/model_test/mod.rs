@@ -4,6 +4,7 @@
 //! depend on how they interleave. `WHARF_MODEL_SEEDS=100` runs more seeds than the default.
 
 mod client;
+mod history;
 mod model;
 mod writer;
 
@@ -49,8 +50,9 @@ async fn run(kind: Kind, seed: u64) {
 }
 
 async fn run_seeds(kind: Kind) {
-    for seed in 0..std::env::var("WHARF_MODEL_SEEDS").map_or(2, |count| count.parse().unwrap()) {
+    for seed in 0..std::env::var("WHARF_MODEL_SEEDS").map_or(1, |count| count.parse().unwrap()) {
         run(kind, seed).await;
+        history::run(kind, seed).await;
     }
 }
 

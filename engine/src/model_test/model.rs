@@ -1,6 +1,7 @@
 //! What each kind of table should hold, in the plainest code.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
+use std::sync::atomic::{AtomicU64, Ordering};
 
 /// The sorted rows of each key, as text.
 pub(super) type Visible = BTreeMap<i64, Vec<String>>;
@@ -49,13 +50,23 @@ pub(super) struct Change {
 
 #[derive(Clone, Debug, PartialEq)]
 struct Row {
+    /// Tells equal rows apart.
+    id: u64,
     values: [Option<i32>; 3],
     is_tombstone: bool,
+}
+
+impl Row {
+    fn new(values: [Option<i32>; 3], is_tombstone: bool) -> Self {
+        static IDS: AtomicU64 = AtomicU64::new(0);
+        Self { id: IDS.fetch_add(1, Ordering::Relaxed), values, is_tombstone }
+    }
 }
 
 #[derive(Clone, Debug)]
 pub(super) struct Model {
     kind: Kind,
+    /// An AGGREGATE KEY table's are folded only when they are read.
     rows: BTreeMap<i64, Vec<Row>>,
 }
 
@@ -66,21 +77,16 @@ impl Model {
 
     pub fn apply(&mut self, Change { key, values, deletes }: Change, has_condition: bool) {
         let rows = self.rows.entry(key).or_default();
-        let stored = rows.first().cloned();
-        let merged = |stored: Option<&Row>| {
-            let fallback = stored.filter(|row| !row.is_tombstone).map_or([None, Some(7), None], |row| row.values);
-            Row { values: [0, 1, 2].map(|column| values[column].or(fallback[column])), is_tombstone: deletes }
-        };
-        let is_older = values[0].is_some() && stored.as_ref().is_some_and(|row| values[0] < row.values[0]);
-        match (self.kind, stored) {
-            (Kind::Duplicate, _) | (Kind::Aggregate, None) => rows.push(Row { values, is_tombstone: false }),
-            (Kind::Aggregate, Some(Row { values: [s, a, _], .. })) => {
-                rows[0].values = [s.max(values[0]), a.zip(values[1]).map(|(a, more)| a + more), values[2]];
+        let fallback = rows.first().filter(|row| !row.is_tombstone).map_or([None, Some(7), None], |row| row.values);
+        let is_older = values[0].is_some() && rows.first().is_some_and(|row| values[0] < row.values[0]);
+        match self.kind {
+            Kind::Duplicate | Kind::Aggregate => rows.push(Row::new(values, false)),
+            Kind::Primary if deletes => rows.clear(),
+            Kind::Primary if has_condition && is_older => {}
+            Kind::Sequence if is_older => {}
+            Kind::Primary | Kind::Sequence => {
+                *rows = vec![Row::new([0, 1, 2].map(|at| values[at].or(fallback[at])), deletes)]
             }
-            (Kind::Primary, _) if deletes => rows.clear(),
-            (Kind::Primary, _) if has_condition && is_older => {}
-            (Kind::Sequence, _) if is_older => {}
-            (Kind::Primary | Kind::Sequence, stored) => *rows = vec![merged(stored.as_ref())],
         }
     }
 
@@ -92,19 +98,38 @@ impl Model {
     /// `SET s = s - 1, b = a`
     pub fn update_where(&mut self, is_chosen: impl Fn(i64) -> bool) {
         let chosen = self.rows.iter_mut().filter(|(key, _)| is_chosen(**key)).flat_map(|(_, rows)| rows);
-        for Row { values: [s, a, b], .. } in chosen.filter(|row| !row.is_tombstone) {
-            (*s, *b) = (s.map(|s| s - 1), *a);
+        for row in chosen.filter(|row| !row.is_tombstone) {
+            *row = Row::new([row.values[0].map(|s| s - 1), row.values[1], row.values[1]], false);
+        }
+    }
+
+    /// Takes back the one write that turned `before` into `after`.
+    pub fn undo(&mut self, before: &Self, after: &Self) {
+        let ids = |model: &Self| model.rows.values().flatten().map(|row| row.id).collect::<HashSet<_>>();
+        let (had, has) = (ids(before), ids(after));
+        self.rows.values_mut().for_each(|rows| rows.retain(|row| had.contains(&row.id) || !has.contains(&row.id)));
+        for (&key, rows) in &before.rows {
+            self.rows.entry(key).or_default().splice(0..0, rows.iter().filter(|row| !has.contains(&row.id)).cloned());
         }
     }
 
     pub fn visible(&self) -> Visible {
-        let text =
-            |row: &Row| row.values.map(|value| value.map_or("NULL".to_owned(), |value| value.to_string())).join(" ");
-        let mut visible = Visible::new();
-        for (&key, rows) in &self.rows {
-            rows.iter().filter(|row| !row.is_tombstone).for_each(|row| visible.entry(key).or_default().push(text(row)));
-        }
-        visible.values_mut().for_each(|rows| rows.sort());
-        visible
+        let text = |values: [Option<i32>; 3]| {
+            values.map(|value| value.map_or("NULL".to_owned(), |value| value.to_string())).join(" ")
+        };
+        let fold = |[s, a, _]: [Option<i32>; 3], [t, more, b]: [Option<i32>; 3]| {
+            [s.max(t), a.zip(more).map(|(a, more)| a + more), b]
+        };
+        let seen = |rows: &[Row]| {
+            let rows = rows.iter().filter(|row| !row.is_tombstone).map(|row| row.values);
+            let mut rows: Vec<_> = if self.kind == Kind::Aggregate {
+                rows.reduce(fold).into_iter().map(text).collect()
+            } else {
+                rows.map(text).collect()
+            };
+            rows.sort();
+            rows
+        };
+        self.rows.iter().map(|(&key, rows)| (key, seen(rows))).filter(|(_, rows)| !rows.is_empty()).collect()
     }
 }

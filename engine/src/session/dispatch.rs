@@ -12,8 +12,9 @@ use super::{Done, Outcome, Rows, Scope};
 use crate::command::{self, Command};
 use crate::ddl::{self, Compact, EnableFeature};
 use crate::error::{Error, Result};
+use crate::history;
 use crate::load::{AlterLoad, CancelLoad, DryRun, InsertPlan, LoadLabel, LoadRequest};
-use crate::sql::ast::{Assignment, Parsed, Show};
+use crate::sql::ast::{Assignment, History, Parsed, Show};
 use crate::sql::{self, PlannedQuery, Statement};
 use crate::system::plan_show;
 
@@ -115,6 +116,7 @@ pub(super) fn plan(
         Parsed::EnableFeature { table, feature, properties } => {
             of(EnableFeature::new(&table, &feature, properties, scope)?, Vec::new())?
         }
+        Parsed::History(statement) => history::plan(statement, scope)?,
         Parsed::Compact { table, partitions } => of(Compact::new(&*scope.table(&table)?, &partitions)?, Vec::new())?,
         _ => return Err(Error::unsupported("EXPLAIN is not supported for this kind of statement")),
     };
@@ -147,6 +149,7 @@ async fn set(assignments: Vec<Assignment>, scope: &mut Scope, state: &SessionSta
 fn check_writable(parsed: &Parsed, scope: &Scope) -> Result<()> {
     let writes = match parsed {
         Parsed::Load(load) => !load.is_dry_run,
+        Parsed::History(statement) => !matches!(statement, History::Vacuum { is_dry_run: true, .. }),
         other => matches!(
             other,
             Parsed::Insert(_)

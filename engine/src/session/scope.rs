@@ -14,8 +14,9 @@ use wharf_catalog::Table;
 use super::variables::{MYSQL_VERSION, Variables};
 use crate::engine::Core;
 use crate::error::{Error, ErrorKind, Result};
+use crate::history;
 use crate::sql::ast::Name;
-use crate::sql::{Cursor, DEFAULT_CATALOG, Environment, NamedTable, PlannedQuery, plan_query};
+use crate::sql::{Cursor, DEFAULT_CATALOG, Environment, NamedTable, PastRequest, PlannedQuery, plan_query};
 use crate::system::{INFORMATION_SCHEMA, information_table, is_information_schema};
 use crate::table::{TableLock, TableScan, View, named_partition};
 use crate::zone::Zone;
@@ -171,6 +172,17 @@ impl Environment for Snapshot<'_> {
         let table = table.ok_or_else(|| wharf_catalog::Error::UnknownTable(format!("{database}.{name}")))?;
         let view = if self.scope.variables.is_on("show_hidden_columns") { View::WithHidden } else { View::Rows };
         scan(view, table, partitions, core)
+    }
+
+    fn past(
+        &self,
+        database: Option<&str>,
+        name: &str,
+        partitions: Option<&[String]>,
+        request: &PastRequest,
+    ) -> Result<NamedTable> {
+        let table = self.scope.table(&Name { database: database.map(str::to_owned), name: name.to_owned() })?;
+        history::read(&table, partitions, request, self.scope)
     }
 
     fn variable(&self, name: &str) -> Result<Value> {

@@ -29,6 +29,7 @@ pub(crate) enum Parsed {
         label: Option<String>,
     },
     Ddl(Ddl),
+    History(History),
     EnableFeature {
         table: Name,
         feature: String,
@@ -77,6 +78,8 @@ pub(crate) enum Show {
     Warnings,
     Config,
     Brokers,
+    History(Name),
+    Tags(Name),
     Frontends,
     Backends,
     Tablets { table: Name, partitions: Option<Vec<String>> },
@@ -183,9 +186,27 @@ pub(crate) enum Ddl {
     CreateDatabase { name: String, if_not_exists: bool, properties: Properties },
     DropDatabase { name: String, if_exists: bool },
     CreateTable { name: Name, if_not_exists: bool, body: TableBody },
-    DropTable { name: Name, if_exists: bool },
+    DropTable { name: Name, if_exists: bool, for_good: bool },
     Truncate { table: Name, partitions: Option<Vec<String>> },
     AlterTable { table: Name, changes: Vec<Alteration> },
+}
+
+pub(crate) enum History {
+    Undo(Name),
+    Restore(Name, Moment),
+    Recover { table: Name, new_name: Option<String> },
+    CreateTag { table: Name, name: String, if_not_exists: bool, moment: Option<Moment> },
+    DropTag { table: Name, name: String, if_exists: bool },
+    Vacuum { table: Name, is_dry_run: bool },
+}
+
+/// A point in a table's history.
+#[derive(Clone, Debug)]
+pub(crate) enum Moment {
+    /// A number, or the name of a tag.
+    Version(String),
+    /// Canonical SQL text.
+    Time(String),
 }
 
 pub(crate) enum TableBody {

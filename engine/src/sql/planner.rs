@@ -22,6 +22,7 @@ use sqlparser::ast::Value;
 
 use super::labels::Spellings;
 use super::rewrite::Rewriter;
+use super::table_choice::{PastRequest, TableChoice};
 use crate::error::{Error, ErrorKind};
 use crate::zone::Zone;
 use crate::{functions, semantics};
@@ -29,6 +30,16 @@ use crate::{functions, semantics};
 /// What the names in a statement refer to.
 pub(crate) trait Environment {
     fn table(&self, database: Option<&str>, name: &str, partitions: Option<&[String]>) -> Result<NamedTable, Error>;
+
+    fn past(
+        &self,
+        _database: Option<&str>,
+        _name: &str,
+        _partitions: Option<&[String]>,
+        _: &PastRequest,
+    ) -> Result<NamedTable, Error> {
+        Err(Error::unsupported("Reading a table's history is not supported here"))
+    }
 
     /// `name` begins with its `@` or `@@`.
     fn variable(&self, name: &str) -> Result<Value, Error>;
@@ -96,8 +107,11 @@ impl ContextProvider for Planner<'_> {
             return Err(Error::new(ErrorKind::UnknownDatabase, format!("Unknown catalog '{catalog}'")).into());
         }
         let environment = self.rewritten.environment;
-        let table = match self.rewritten.partition_choices.get(name.table()) {
-            Some(choice) => environment.table(choice.database.as_deref(), &choice.table, Some(&choice.partitions))?,
+        let table = match self.rewritten.table_choices.get(name.table()) {
+            Some(TableChoice { database, table, partitions, past }) => match past {
+                Some(past) => environment.past(database.as_deref(), table, partitions.as_deref(), past)?,
+                None => environment.table(database.as_deref(), table, partitions.as_deref())?,
+            },
             None => environment.table(name.schema(), name.table(), None)?,
         };
         table.column_spellings.iter().for_each(|column| self.spellings.borrow_mut().remember(column));

@@ -13,8 +13,9 @@ use wharf_catalog::ColumnType;
 use super::cursor::Cursor;
 use super::labels::{Spellings, order_by_aliases};
 use super::names::{self, Qualifiers};
+use super::table_choice::{TableChoice, take_choice};
 use super::types::parse_cast_type;
-use super::{DEFAULT_CATALOG, Environment, using};
+use super::{Environment, using};
 use crate::error::{Error, Result};
 use crate::functions::{cast_function, own_name, refusal};
 use crate::semantics::{call, rewrite_syntax};
@@ -25,20 +26,14 @@ pub(super) struct Rewriter<'a> {
     pub spellings: Spellings,
     /// By the name of the function that stands in for each CAST.
     pub casts: HashMap<String, ColumnType>,
-    /// By the name that stands in for each `t PARTITION (…)`.
-    pub partition_choices: HashMap<String, PartitionChoice>,
-}
-
-pub(super) struct PartitionChoice {
-    pub database: Option<String>,
-    pub table: String,
-    pub partitions: Vec<String>,
+    /// By the name that stands in for each.
+    pub table_choices: HashMap<String, TableChoice>,
 }
 
 impl<'a> Rewriter<'a> {
     pub fn new(environment: &'a dyn Environment, qualifiers: Qualifiers) -> Self {
-        let (spellings, casts, partition_choices) = Default::default();
-        Self { environment, qualifiers, spellings, casts, partition_choices }
+        let (spellings, casts, table_choices) = Default::default();
+        Self { environment, qualifiers, spellings, casts, table_choices }
     }
 
     pub fn rewrite(&mut self, tree: &mut impl VisitMut) -> Result<()> {
@@ -49,30 +44,6 @@ impl<'a> Rewriter<'a> {
         for column in &mut alias.columns {
             self.spellings.remember(&column.name.value);
             names::fold(&mut column.name);
-        }
-    }
-
-    fn table(&mut self, factor: &mut TableFactor) {
-        let TableFactor::Table { name, alias, partitions, index_hints, .. } = factor else { return };
-        index_hints.clear();
-        let mut path: Vec<_> = name.0.iter().filter_map(ObjectNamePart::as_ident).cloned().collect();
-        if path.len() == 3 && path[0].value == DEFAULT_CATALOG {
-            path.remove(0);
-            *name = path.clone().into();
-        }
-        if !partitions.is_empty()
-            && path.len() <= 2
-            && let Some(table) = path.pop()
-        {
-            let choice = PartitionChoice {
-                database: path.pop().map(|database| database.value),
-                table: table.value.clone(),
-                partitions: partitions.drain(..).map(|partition| partition.value).collect(),
-            };
-            let stand_in = format!("{} PARTITION ({})", name, choice.partitions.join(", "));
-            *name = Ident::with_quote('`', &stand_in).into();
-            alias.get_or_insert(TableAlias { explicit: true, name: table, columns: Vec::new(), at: None });
-            self.partition_choices.insert(stand_in, choice);
         }
     }
 
@@ -184,7 +155,10 @@ impl VisitorMut for Rewriter<'_> {
         if let Some(clause) = ignored_clause(factor) {
             return ControlFlow::Break(Error::unsupported(format!("{clause} is not supported")));
         }
-        self.table(factor);
+        match take_choice(factor) {
+            Ok(choice) => self.table_choices.extend(choice),
+            Err(error) => return ControlFlow::Break(error),
+        }
         if let Some(alias) = names::table_alias(factor) {
             self.fold_alias(alias);
         }
@@ -214,7 +188,6 @@ fn ignored_clause(factor: &TableFactor) -> Option<&'static str> {
             Some("TABLESAMPLE")
         }
         TableFactor::Table { with_ordinality: true, .. } => Some("WITH ORDINALITY"),
-        TableFactor::Table { version: Some(_), .. } => Some("Reading an earlier version of a table"),
         _ => None,
     }
 }

@@ -107,7 +107,7 @@ pub(super) fn drop_join_hints(mut tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSp
     tokens
 }
 
-fn solid_positions(tokens: &[TokenWithSpan]) -> Vec<usize> {
+pub(super) fn solid_positions(tokens: &[TokenWithSpan]) -> Vec<usize> {
     (0..tokens.len()).filter(|&at| !matches!(tokens[at].token, Token::Whitespace(_))).collect()
 }
 

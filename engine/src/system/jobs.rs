@@ -67,7 +67,13 @@ impl JobView {
     }
 
     pub fn error_message(&self) -> Option<String> {
-        self.job.failure.as_ref().map(|failure| format!("type:{}; msg:{}", failure.kind.name(), failure.message))
+        let failure =
+            self.job.failure.as_ref().map(|failure| format!("type:{}; msg:{}", failure.kind.name(), failure.message));
+        failure.or_else(|| Some(format!("type:UNDONE; msg:{}", self.undone()?)))
+    }
+
+    pub fn undone(&self) -> Option<String> {
+        Some(format!("the load was undone at {}", wall_clock(self.job.undone_at_ms?, &self.zone)?))
     }
 
     pub fn changed_values(&self) -> Option<String> {

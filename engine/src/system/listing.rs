@@ -52,6 +52,6 @@ pub(super) fn wall_clock(milliseconds: i64, zone: &Zone) -> Option<NaiveDateTime
     DateTime::from_timestamp(milliseconds.div_euclid(1000), 0).map(|instant| zone.wall_clock(instant))
 }
 
-pub(super) fn text(value: impl ToString) -> Option<String> {
+pub(crate) fn text(value: impl ToString) -> Option<String> {
     Some(value.to_string())
 }

@@ -15,4 +15,4 @@ mod transactions;
 
 pub(crate) use information_schema::{INFORMATION_SCHEMA, information_table, is_information_schema};
 pub(crate) use jobs::error_log;
-pub(crate) use show::plan_show;
+pub(crate) use show::{in_memory, plan_show};

@@ -14,12 +14,12 @@ use super::listing::Cell::{Number, Text};
 use super::listing::{self, Columns, text};
 use super::show_load::ShowLoad;
 use super::{INFORMATION_SCHEMA, column_changes, is_information_schema, nodes, tables, tablets, transactions};
-use crate::command;
 use crate::error::{Error, Result};
 use crate::session::{Scope, Variables};
 use crate::settings::Listed;
 use crate::sql::ast::{LISTING, Show};
 use crate::sql::{Environment, NamedTable, PlannedQuery, plan_query, quote_name};
+use crate::{command, history};
 
 const WARNING_CODE: i64 = 1105;
 
@@ -86,6 +86,8 @@ fn rows(subject: Show, scope: &Scope) -> Result<NamedTable> {
         Show::Warnings => in_memory(WARNINGS, &scope.warnings),
         Show::Config => in_memory(CONFIG, &core.settings.list()),
         Show::Brokers => nodes::list(nodes::BROKERS, scope),
+        Show::History(name) => history::describe(&*scope.table(&name)?, scope),
+        Show::Tags(name) => history::tags(&*scope.table(&name)?, scope),
         Show::Frontends => nodes::list(nodes::FRONTENDS, scope),
         Show::Backends => nodes::list(nodes::BACKENDS, scope),
         Show::Tablets { table, partitions } => tablets::of_table(&scope.table(&table)?, partitions),
@@ -99,7 +101,7 @@ fn rows(subject: Show, scope: &Scope) -> Result<NamedTable> {
     }
 }
 
-pub(super) fn in_memory<T>(columns: Columns<T>, records: &[T]) -> Result<NamedTable> {
+pub(crate) fn in_memory<T>(columns: Columns<T>, records: &[T]) -> Result<NamedTable> {
     let provider =
         Arc::new(MemTable::try_new(listing::schema(columns), vec![vec![listing::batch(columns, records)?]])?);
     Ok(NamedTable { provider, column_spellings: listing::labels(columns) })

@@ -16,7 +16,7 @@ const STREAM_LOADS: Columns<JobView> = &[
     ("Table", Text(|view| Some(view.job.tables.join(",")))),
     ("ClientIp", Text(|view| view.job.client.clone())),
     ("Status", Text(|view| text(load_status(&view.job)))),
-    ("Message", Text(|view| text(reason(&view.job).unwrap_or("OK")))),
+    ("Message", Text(|view| view.undone().or_else(|| text(reason(&view.job).unwrap_or("OK"))))),
     ("Url", Text(|view| text(view.url.as_deref().unwrap_or("N/A")))),
     ("TotalRows", Number(|view| Some(view.job.rows.scanned() as i64))),
     ("LoadedRows", Number(|view| Some(view.job.rows.loaded as i64))),

@@ -16,7 +16,7 @@ use datafusion::logical_expr::{
     ColumnarValue, Expr, ExprFunctionExt, LogicalPlanBuilder, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature,
     Volatility, cast, ident,
 };
-use wharf_catalog::{Aggregate, Column, ColumnType};
+use wharf_catalog::{Aggregate, Column, ColumnType, Schema};
 
 use super::TableScan;
 use super::fold::sum_overflow;
@@ -27,6 +27,17 @@ use crate::zone::Zone;
 
 pub(super) fn view(raw: TableScan) -> Result<ViewTable> {
     let (name, schema) = (raw.table().name.clone(), raw.table().schema.clone());
+    let rows = LogicalPlanBuilder::scan(TableReference::bare(name), provider_as_source(Arc::new(raw)), None)?;
+    Ok(ViewTable::new(fold_rows(rows, &schema, &[], &[FILE, ROW])?.build()?, None))
+}
+
+/// Folds the rows that agree in the key and in the columns `apart`, which follow the table's. `order` is that of arrival.
+pub(super) fn fold_rows(
+    rows: LogicalPlanBuilder,
+    schema: &Schema,
+    apart: &[&str],
+    order: &[&str],
+) -> Result<LogicalPlanBuilder> {
     let (mut keys, mut folds, mut outputs) = (Vec::new(), Vec::new(), Vec::new());
     for column in &schema.columns {
         let name = column.name.to_lowercase();
@@ -36,19 +47,19 @@ pub(super) fn view(raw: TableScan) -> Result<ViewTable> {
             continue;
         };
         let folded_name = format!("{}({name})", aggregate.name());
-        folds.push(fold(ident(&name), aggregate, &column.column_type)?.alias(&folded_name));
+        folds.push(fold(ident(&name), aggregate, &column.column_type, order)?.alias(&folded_name));
         outputs.push(match aggregate {
             Aggregate::Sum => ScalarUDF::from(FitSum::new(column)).call(vec![ident(folded_name)]).alias(name),
             _ => ident(folded_name).alias(name),
         });
     }
-    let rows = LogicalPlanBuilder::scan(TableReference::bare(name), provider_as_source(Arc::new(raw)), None)?;
-    Ok(ViewTable::new(rows.aggregate(keys, folds)?.project(outputs)?.build()?, None))
+    let apart = || apart.iter().copied().map(ident);
+    rows.aggregate(keys.into_iter().chain(apart()), folds)?.project(outputs.into_iter().chain(apart()))
 }
 
-fn fold(value: Expr, aggregate: Aggregate, column_type: &ColumnType) -> Result<Expr> {
+fn fold(value: Expr, aggregate: Aggregate, column_type: &ColumnType, order: &[&str]) -> Result<Expr> {
     let latest = |value| {
-        last_value_udaf().call(vec![value]).order_by([FILE, ROW].map(|name| ident(name).sort(true, true)).to_vec())
+        last_value_udaf().call(vec![value]).order_by(order.iter().map(|&name| ident(name).sort(true, true)).collect())
     };
     match aggregate {
         // DataFusion's own would turn an infinity into the largest finite number.

@@ -10,6 +10,11 @@ pub(crate) const SEQUENCE: &str = "__DORIS_SEQUENCE_COL__";
 pub(crate) const FILE: &str = "__wharf_file";
 pub(crate) const ROW: &str = "__wharf_row";
 
+/// A row's lineage: the transaction that first wrote it, the version that added it and the one that deleted it.
+pub(super) const TRANSACTION: &str = "__wharf_txn";
+pub(super) const VERSION: &str = "__wharf_version";
+pub(super) const DELETED: &str = "__wharf_deleted_version";
+
 pub(crate) fn is_reserved(name: &str) -> bool {
     let name = name.to_lowercase();
     name == OPERATION || name.starts_with("__doris_") || name.starts_with("__wharf_")
@@ -35,10 +40,26 @@ pub(crate) fn with_presence(schema: &Schema) -> Schema {
     with(schema, [Column::new(ColumnId::PRESENCE, crate::formats::PRESENCE_FIELD, ColumnType::String)])
 }
 
-/// What flush and compaction write.
-pub(super) fn with_lineage(schema: &Schema) -> Schema {
-    let lineage = [(ColumnId::TRANSACTION, "__wharf_txn"), (ColumnId::VERSION, "__wharf_version")];
-    with(schema, lineage.map(|(id, name)| Column::new(id, name, ColumnType::BigInt)))
+/// With the first `count` of the three columns of lineage.
+pub(super) fn with_lineage(schema: &Schema, count: usize) -> Schema {
+    let lineage =
+        [(ColumnId::TRANSACTION, TRANSACTION), (ColumnId::VERSION, VERSION), (ColumnId::DELETED_VERSION, DELETED)];
+    with(schema, lineage.into_iter().take(count).map(|(id, name)| Column::new(id, name, ColumnType::BigInt)))
+}
+
+/// With the columns that only earlier definitions have, which must outlive a rewrite for as long as those are kept.
+pub(super) fn with_dropped(schema: &Schema, earlier: &[Schema]) -> Schema {
+    let mut schema = schema.clone();
+    for column in earlier.iter().flat_map(|earlier| &earlier.columns).filter(|column| column.generated.is_none()) {
+        if schema.column_with(column.id).is_none() {
+            schema.columns.push(Column {
+                name: format!("__wharf_dropped_{}", column.id),
+                nullable: true,
+                ..column.clone()
+            });
+        }
+    }
+    schema
 }
 
 fn with(schema: &Schema, more: impl IntoIterator<Item = Column>) -> Schema {

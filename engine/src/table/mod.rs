@@ -13,6 +13,7 @@ mod fold;
 mod folded_scan;
 mod gate;
 pub(crate) mod hidden;
+pub(crate) mod history;
 mod inline;
 mod keys;
 mod merge;

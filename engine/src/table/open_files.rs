@@ -42,18 +42,17 @@ pub(super) struct KeyMarks {
 impl KeyMarks {
     /// Of one row group.
     pub fn of(batches: &[RecordBatch], schema: &Schema) -> Result<Self> {
-        if schema.model == KeyModel::Duplicate {
-            return Ok(Self::default());
-        }
         let column =
             |position: usize| order::join(batches.iter().map(|batch| batch.column(position).clone()).collect());
-        let key = schema.positions(schema.file_order()).into_iter().map(column).collect::<Result<Vec<_>>>()?;
+        let key_blocks = match schema.model {
+            KeyModel::Duplicate => Vec::new(),
+            _ => describe_blocks(
+                &schema.positions(schema.file_order()).into_iter().map(column).collect::<Result<Vec<_>>>()?,
+            )?,
+        };
         let deletes =
             schema.position_of(ColumnId::DELETE_SIGN).map(column).transpose()?.map(|signs| tombstones(&signs));
-        Ok(Self {
-            key_blocks: describe_blocks(&key)?,
-            tombstones: deletes.iter().flat_map(BooleanBuffer::set_indices_u32).collect(),
-        })
+        Ok(Self { key_blocks, tombstones: deletes.iter().flat_map(BooleanBuffer::set_indices_u32).collect() })
     }
 
     fn append(&mut self, more: Self, start: u32) {

@@ -2,7 +2,9 @@
 
 use sqlparser::tokenizer::Token;
 
-use super::{database_name, partition, partition_names, qualified_name, refuse, refuse_any, refuse_temporary, table};
+use super::{
+    database_name, history, partition, partition_names, qualified_name, refuse, refuse_any, refuse_temporary, table,
+};
 use crate::error::Result;
 use crate::properties::Properties;
 use crate::sql::ast::{Alteration, ColumnPlace, Ddl, Parsed};
@@ -23,12 +25,14 @@ pub(super) fn statement(cursor: &mut Cursor) -> Result<Option<Parsed>> {
         Ddl::CreateTable { name, if_not_exists, body: table::body(cursor)? }
     } else if cursor.take("DROP TABLE") {
         let (if_exists, name) = (cursor.take("IF EXISTS"), qualified_name(cursor)?);
-        cursor.take("FORCE");
-        Ddl::DropTable { name, if_exists }
+        Ddl::DropTable { name, if_exists, for_good: cursor.take("FORCE") }
     } else if cursor.take_any(&["TRUNCATE TABLE", "TRUNCATE"]).is_some() {
         Ddl::Truncate { table: qualified_name(cursor)?, partitions: partition_names(cursor)? }
     } else if cursor.take("ALTER TABLE") {
         let table = qualified_name(cursor)?;
+        if let Some(tagging) = history::tagging(cursor, &table)? {
+            return Ok(Some(Parsed::History(tagging)));
+        }
         if cursor.take("ENABLE FEATURE") {
             let feature = cursor.value()?;
             let properties = if cursor.take("WITH PROPERTIES") { cursor.properties()? } else { Properties::default() };

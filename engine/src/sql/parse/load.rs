@@ -59,7 +59,7 @@ pub(super) fn label_pattern(text: &str) -> String {
     if text.contains('%') { text.to_owned() } else { format!("%{}%", text.replace(r"\_", "_").replace('_', r"\_")) }
 }
 
-fn label(cursor: &mut Cursor) -> Result<Name> {
+pub(super) fn label(cursor: &mut Cursor) -> Result<Name> {
     skip_catalog(cursor);
     let first = label_part(cursor)?;
     let label = match cursor.take_token(Token::Period) {

@@ -1,6 +1,7 @@
 //! The grammar of statements. A form that StarRocks or Doris has and Wharf lacks is refused by name.
 
 mod ddl;
+pub(super) mod history;
 mod load;
 mod modify;
 mod partition;
@@ -55,7 +56,8 @@ const OTHER_STATEMENTS: &[&str] = &[
 ];
 
 pub(crate) fn parse(statement: Statement) -> Result<Parsed> {
-    let mut cursor = Cursor::over(bracket_lone_partitions(drop_join_hints(statement.tokens)))?;
+    let mut cursor =
+        Cursor::over(history::moments_as_arguments(bracket_lone_partitions(drop_join_hints(statement.tokens)))?)?;
     let parsed = match cursor.take_any(&["EXPLAIN", "DESCRIBE", "DESC"]) {
         Some(word) => explain_or_describe(&mut cursor, word)?,
         None => plain_statement(&mut cursor)?,
@@ -80,7 +82,9 @@ fn plain_statement(cursor: &mut Cursor) -> Result<Parsed> {
     if cursor.take("INSERT") {
         return Ok(Parsed::Insert(insert(cursor)?));
     }
-    for rule in [load::statement, modify::statement, show::statement, session::statement, ddl::statement] {
+    for rule in
+        [load::statement, history::statement, modify::statement, show::statement, session::statement, ddl::statement]
+    {
         if let Some(parsed) = rule(cursor)? {
             return Ok(parsed);
         }

@@ -6,6 +6,8 @@ use sqlparser::ast::{
     BinaryOperator, Expr, OrderBy, OrderByExpr, OrderByKind, Query, SetExpr, Value, visit_expressions_mut,
 };
 
+use sqlparser::tokenizer::Token;
+
 use super::load::{label_pattern, state_named};
 use super::{database_name, from_database, partition_names, qualified_name, refuse, refuse_temporary};
 use crate::error::{Error, Result};
@@ -14,6 +16,9 @@ use crate::sql::cursor::Cursor;
 use crate::sql::{quote_name, quote_text};
 
 pub(super) fn describe(cursor: &mut Cursor) -> Result<Parsed> {
+    if matches!(cursor.peek(1), Token::Word(_)) && !cursor.sees("HISTORY ALL") && cursor.take("HISTORY") {
+        return Ok(Parsed::Show { subject: Show::History(qualified_name(cursor)?), view: view(cursor, None)? });
+    }
     let table = qualified_name(cursor)?;
     // ALL adds a table's rollups, and none is ever built.
     cursor.take("ALL");
@@ -53,6 +58,8 @@ pub(super) fn statement(cursor: &mut Cursor) -> Result<Option<Parsed>> {
         (Show::Warnings, None)
     } else if cursor.take("BROKER") {
         (Show::Brokers, None)
+    } else if cursor.take_any(&["TAGS FROM", "TAGS IN"]).is_some() {
+        (Show::Tags(qualified_name(cursor)?), Some("name"))
     } else if cursor.take("FRONTENDS") {
         (Show::Frontends, None)
     } else if cursor.take("BACKENDS") {

@@ -4,6 +4,7 @@
 //! meantime are marked in the new files, so no writer is ever aborted and no work is ever redone.
 //! When they fall behind, writers wait a little. None is refused.
 
+mod output;
 mod policy;
 mod rewrite;
 
@@ -15,8 +16,8 @@ use wharf_catalog::{ColumnId, FileId, Table, TableId, Version};
 
 pub(crate) use self::policy::Goal;
 use self::policy::{Backlog, Horizon, choose};
-use self::rewrite::rewrite;
-use super::TransactionFiles;
+use self::rewrite::{Keep, rewrite};
+use super::{TransactionFiles, hidden, history};
 use crate::engine::Core;
 use crate::error::{Error, ErrorKind, Result};
 use crate::maintenance::{collect_garbage, report};
@@ -64,7 +65,12 @@ pub(crate) async fn run(core: &Arc<Core>, table: TableId, goal: Goal) -> Result<
         let (_compacting, flushing) = (gate.compacting.lock().await, gate.flushing.lock().await);
         pursue(&core, table, Goal::Flush).await?;
         drop(flushing);
-        pursue(&core, table, goal).await
+        pursue(&core, table, goal).await?;
+        let Some(table) = core.catalog.table_by_id(table) else { return Ok(()) };
+        history::merge_small_files(&core, &table).await?;
+        drop(table);
+        core.blocking(|| collect_garbage(&core));
+        Ok(())
     });
     work.await?
 }
@@ -88,12 +94,13 @@ async fn pursue(core: &Arc<Core>, id: TableId, goal: Goal) -> Result<()> {
         if groups.is_empty() {
             break;
         }
-        let expired = expired_tombstones(core, &table, goal)?;
+        let (expired, (floor, earlier)) = (expired_tombstones(core, &table, goal)?, core.catalog.kept_since(&table)?);
+        let keep = Keep { columns: hidden::with_dropped(&table.schema, &earlier), floor, expired };
         let files = TransactionFiles::fresh(core, id);
         let write = async {
             let mut replacements = Vec::new();
             for (lane, inputs) in groups.into_iter().enumerate() {
-                replacements.push(rewrite(core, &table, inputs, (files.clone(), lane), expired).await?);
+                replacements.push(rewrite(core, &table, inputs, (files.clone(), 2 * lane), &keep).await?);
             }
             Ok::<_, Error>((replacements, core.gates.lock(id).await))
         };
@@ -124,5 +131,5 @@ fn expired_tombstones(core: &Core, table: &Table, goal: Goal) -> Result<Version>
     }
     let seconds = table.schema.property(TOMBSTONE_PROPERTY).and_then(|seconds| seconds.trim().parse().ok());
     let oldest_kept_ms = Utc::now().timestamp_millis() - 1000 * i64::from(seconds.unwrap_or(DEFAULT_TOMBSTONE_SECONDS));
-    Ok(core.catalog.version_at(table.id, oldest_kept_ms)?.unwrap_or_default())
+    Ok(core.catalog.version_at(table, oldest_kept_ms)?.unwrap_or_default())
 }

@@ -95,8 +95,9 @@ pub(super) fn choose(table: &Table, goal: Goal, horizon: Horizon) -> Vec<Vec<Arc
         // In the other models, what lies between two files does not matter.
         files.retain(|file| is_aggregate || is_wanted(file));
         for run in files.split(|file| !is_wanted(file)).filter(|run| !run.is_empty()) {
-            let same_unit =
-                |a: &Arc<DataFile>, b: &Arc<DataFile>| a.version == b.version && a.contents.rank == b.contents.rank;
+            let same_unit = |a: &Arc<DataFile>, b: &Arc<DataFile>| {
+                a.version == b.version && (is_aggregate || a.contents.rank == b.contents.rank)
+            };
             let units: Vec<Unit> = run.chunk_by(same_unit).collect();
             match goal {
                 Goal::Flush => groups.push(run.to_vec()),
@@ -134,7 +135,11 @@ fn worthwhile<'a>(units: &'a [Unit<'a>], table: &Table) -> Option<&'a [Unit<'a>]
     };
     let is_half_dead =
         |unit: &&[Unit]| 100 * total(unit, dead_rows) >= MAX_DEAD_PERCENT * total(unit, |file| file.contents.rows);
-    (1..=units.len()).rev().map(window).find(gains).or_else(|| units.chunks(1).find(is_half_dead))
+    (1..=units.len())
+        .rev()
+        .map(window)
+        .find(gains)
+        .or_else(|| units.chunks(1).filter(|unit| fits(unit)).find(is_half_dead))
 }
 
 /// A unit alone is written again only once, since writers may go on deleting from it.
@@ -146,7 +151,7 @@ fn all_that_fit<'a>(mut units: &'a [Unit<'a>], table: &Table, newest: FileId) ->
         (group, units) = units.split_at(length);
         let has_waste =
             total(group, |file| dead_rows(file) + file.contents.tombstones.len()) > 0 || overlap(group, table);
-        groups.extend((length > 1 || (has_waste && group[0][0].id <= newest)).then_some(group));
+        groups.extend((length > 1 || (has_waste && fits(group) && group[0][0].id <= newest)).then_some(group));
     }
     groups
 }

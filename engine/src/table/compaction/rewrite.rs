@@ -2,48 +2,61 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, UInt32Array};
-use arrow::compute::{filter, interleave, partition, take};
-use arrow::datatypes::{Int64Type, UInt32Type};
+use arrow::array::{Array, UInt32Array};
+use arrow::compute::interleave;
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
-use wharf_catalog::{ColumnId, DataFile, KeyModel, Replacement, Schema, Table, Version};
+use wharf_catalog::{DataFile, Replacement, Schema, Table, Version};
 
+use super::output::{Output, Rows};
 use crate::engine::Core;
-use crate::error::{ErrorKind, Result};
+use crate::error::Result;
+use crate::table::history::HistoryWriter;
 use crate::table::merge::{Merge, Run};
 use crate::table::read::{FileReader, all_but};
-use crate::table::{TableWriter, TransactionFiles, WriteTarget, WriterLimits, fold, hidden, keys, order, tombstones};
+use crate::table::{TableWriter, TransactionFiles, WriteTarget, WriterLimits, hidden, keys, order};
 
 /// Inputs with no more rows than this are sorted at once, however many they are.
 const SORTED_AT_ONCE_ROWS: u64 = 256 << 10;
 const LEFT_OUT: u32 = u32::MAX;
 
-/// The table's columns, its rows' lineage, and last each row's number among those of all the inputs.
-type Rows = Vec<ArrayRef>;
+/// What a rewrite must keep.
+pub(super) struct Keep {
+    /// The table's, with any dropped ones that a kept version has.
+    pub columns: Schema,
+    /// Rows that were deleted after this version go to a history file.
+    pub floor: Version,
+    /// Tombstones up to this version no longer hold back any row.
+    pub expired: Version,
+}
 
-/// Tombstones up to the version `expired` are left out.
+/// It uses `lane` and the next.
 pub(super) async fn rewrite(
     core: &Arc<Core>,
     table: &Table,
     inputs: Vec<Arc<DataFile>>,
     (files, lane): (Arc<TransactionFiles>, usize),
-    expired: Version,
+    keep: &Keep,
 ) -> Result<Replacement> {
-    let schema = Arc::new(hidden::with_lineage(&table.schema));
+    let schema = Arc::new(hidden::with_lineage(&keep.columns, 2));
     let reader = FileReader::new(&core.storage, &schema, schema.columns.iter().map(|column| column.id).collect());
     // It keeps to one core, and leaves the others to writers and queries.
     let limits = WriterLimits { encode_ahead: 0, ..WriterLimits::new(core, 2, None, false) };
     let target = Arc::new(WriteTarget { schema: schema.clone(), ..WriteTarget::new(table) });
     let starts = offsets(inputs.iter().map(|file| file.contents.rows));
+    let mut history = HistoryWriter::new(core, table, &keep.columns, keep.floor, (files.clone(), lane + 1));
+    for file in inputs.iter().filter(|file| !file.is_wholly_dead_on_disk()) {
+        history.take_dead_rows(core, file, table.version).await?;
+    }
     let mut output = Output {
+        history,
         writer: TableWriter::new(core, target, files, lane, limits).without_folding(),
         numbers: vec![LEFT_OUT; starts[inputs.len()] as usize],
         written: 0,
         unfinished_key: None,
         key: schema.positions(schema.file_order()),
         schema: schema.clone(),
-        expired,
+        expired: keep.expired,
     };
     let is_sorted =
         |file: &Arc<DataFile>| !file.is_inline() && file.contents.sorted_by.as_deref() == Some(schema.file_order());
@@ -55,7 +68,7 @@ pub(super) async fn rewrite(
     } else {
         sort(sources.collect(), limits.buffer_bytes, &mut output).await?;
     }
-    let Output { writer, numbers, .. } = output;
+    let Output { writer, history, numbers, .. } = output;
     let mut outputs: Vec<_> = writer.finish().await?.into_iter().map(|file| file.contents).collect();
     outputs.sort_by_key(|contents| contents.rank);
     let output_starts = offsets(outputs.iter().map(|contents| contents.rows));
@@ -64,7 +77,7 @@ pub(super) async fn rewrite(
         let output = output_starts.partition_point(|&start| start <= number) - 1;
         Some((output, number - output_starts[output]))
     };
-    Ok(Replacement { inputs, outputs, new_place: Box::new(new_place) })
+    Ok(Replacement { inputs, outputs, new_place: Box::new(new_place), history: history.finish().await? })
 }
 
 /// Where each length starts, and then where the last ends.
@@ -132,70 +145,6 @@ async fn sort(sources: Vec<BoxStream<'static, Result<Rows>>>, buffer_bytes: usiz
         }
         if is_last {
             return Ok(());
-        }
-    }
-}
-
-struct Output {
-    schema: Arc<Schema>,
-    key: Vec<usize>,
-    expired: Version,
-    writer: TableWriter,
-    /// For each row of the inputs, its number among those written.
-    numbers: Vec<u32>,
-    written: u32,
-    /// The rows of an AGGREGATE KEY table's last key, until it is known that no more follow.
-    unfinished_key: Option<Rows>,
-}
-
-impl Output {
-    /// The rows are in key order.
-    async fn push(&mut self, mut rows: Rows, ends_key: bool) -> Result<()> {
-        if self.schema.model == KeyModel::Aggregate {
-            rows = self.fold(rows, ends_key)?;
-        } else if let Some(signs) = self.schema.position_of(ColumnId::DELETE_SIGN) {
-            rows = self.without_expired(rows, signs)?;
-        }
-        let Some(numbers) = rows.pop() else { return Ok(()) };
-        for &number in numbers.as_primitive::<UInt32Type>().values() {
-            self.numbers[number as usize] = self.written;
-            self.written += 1;
-        }
-        self.writer.push_columns(rows).await
-    }
-
-    fn without_expired(&self, rows: Rows, signs: usize) -> Result<Rows> {
-        let (deletes, versions) = (tombstones(&rows[signs]), rows[rows.len() - 2].as_primitive::<Int64Type>());
-        if deletes.count_set_bits() == 0 {
-            return Ok(rows);
-        }
-        let kept = BooleanArray::from_unary(versions, |version| version > self.expired.0);
-        let kept = BooleanArray::new(kept.values() | &!&deletes, None);
-        rows.iter().map(|column| Ok(filter(column, &kept)?)).collect()
-    }
-
-    /// A folded row takes the place of the last that went into it. Deletes take every row of a key, so that is enough.
-    fn fold(&mut self, mut rows: Rows, ends_key: bool) -> Result<Rows> {
-        if let Some(earlier) = self.unfinished_key.take() {
-            rows = earlier
-                .into_iter()
-                .zip(rows)
-                .map(|(earlier, later)| order::join(vec![earlier, later]))
-                .collect::<Result<_>>()?;
-        }
-        let mut groups = partition(&self.key.iter().map(|&at| rows[at].clone()).collect::<Vec<_>>())?.ranges();
-        if let Some(last) = groups.pop_if(|_| !ends_key) {
-            self.unfinished_key = Some(rows.iter().map(|column| column.slice(last.start, last.len())).collect());
-            rows = rows.iter().map(|column| column.slice(0, last.start)).collect();
-        }
-        let (numbers, columns) = rows.split_last().expect("rows have their numbers");
-        match fold::fold_groups(columns, &self.schema, &groups) {
-            // Only a query that reads such a sum should fail.
-            Err(error) if error.kind() == ErrorKind::Invalid => Ok(rows),
-            folded => {
-                let last_rows = UInt32Array::from_iter_values(groups.iter().map(|group| group.end as u32 - 1));
-                Ok(folded?.into_iter().chain([take(numbers, &last_rows, None)?]).collect())
-            }
         }
     }
 }

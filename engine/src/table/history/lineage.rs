@@ -1,0 +1,161 @@
+//! Rows of any version with their lineage, as a table that plans can join, fold and sort.
+
+use std::fmt;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, Int64Array, RecordBatch};
+use arrow::datatypes::{DataType, Field, Schema as ArrowSchema, SchemaRef};
+use async_trait::async_trait;
+use datafusion::catalog::{Session, TableProvider};
+use datafusion::common::{TableReference, project_schema};
+use datafusion::datasource::provider_as_source;
+use datafusion::logical_expr::{Expr, LogicalPlanBuilder, TableType};
+use futures::stream::{self, BoxStream};
+use futures::{StreamExt, TryStreamExt};
+use roaring::RoaringBitmap;
+use wharf_catalog::{Column, ColumnId, Past, PastFile, Schema};
+
+use super::marks::{Choice, Marks};
+use crate::engine::Core;
+use crate::error::Result;
+use crate::operator::{Batches, Call, Operator, Plan};
+use crate::table::read::FileReader;
+use crate::table::{Storage, hidden, loose_batch};
+use crate::values::arrow_type;
+
+/// Its columns are the table's, hidden ones included, the three of lineage, and each row's file and position.
+#[derive(Clone, Debug)]
+pub(super) struct Lineage {
+    past: Arc<Past>,
+    storage: Arc<Storage>,
+    /// With the columns of lineage.
+    schema: Arc<Schema>,
+    /// A row is read if any of them picks it.
+    choices: Vec<Choice>,
+    projection: Vec<usize>,
+}
+
+impl Lineage {
+    pub fn plan(core: &Core, past: &Arc<Past>, schema: &Schema, choices: Vec<Choice>) -> Result<LogicalPlanBuilder> {
+        let schema = Arc::new(hidden::with_lineage(schema, 3));
+        let rows = Self { past: past.clone(), storage: core.storage.clone(), schema, choices, projection: Vec::new() };
+        Ok(LogicalPlanBuilder::scan(
+            TableReference::bare(past.current.name.clone()),
+            provider_as_source(Arc::new(rows)),
+            None,
+        )?)
+    }
+
+    async fn read(self: Arc<Self>, index: usize, schema: SchemaRef) -> Result<Batches> {
+        let (past, marks, mut rows) =
+            (&self.past.files[index], Marks::new(&self.storage, &self.schema), RoaringBitmap::new());
+        for choice in &self.choices {
+            rows |= marks.rows(past, choice.clone()).await?;
+        }
+        if rows.is_empty() {
+            return Ok(stream::empty().boxed());
+        }
+        let mut ids: Vec<_> =
+            self.projection.iter().filter_map(|&at| self.schema.columns.get(at)).map(|column| column.id).collect();
+        ids.retain(|&id| id != ColumnId::DELETED_VERSION);
+        ids.push(ColumnId::DELETED_VERSION);
+        let batches = with_deleted_version(&FileReader::new(&self.storage, &self.schema, ids), past, &rows);
+        let mut positions = rows.into_iter();
+        let assemble = move |columns: Result<Vec<ArrayRef>>| -> Result<RecordBatch> {
+            let mut columns = columns?;
+            let deleted = columns.pop().expect("the deleted version is always read");
+            let (rows, mut stored) = (deleted.len(), columns.into_iter());
+            let places: ArrayRef =
+                Arc::new(Int64Array::from(positions.by_ref().take(rows).map(i64::from).collect::<Vec<_>>()));
+            let column = |&at: &usize| match (at + 1).checked_sub(self.schema.columns.len()) {
+                None => stored.next(),
+                Some(0) => Some(deleted.clone()),
+                Some(1) => Some(Arc::new(Int64Array::from_value(index as i64, rows)) as ArrayRef),
+                Some(_) => Some(places.clone()),
+            };
+            loose_batch(&schema, self.projection.iter().filter_map(column).collect(), rows)
+        };
+        Ok(batches.map(assemble).boxed())
+    }
+}
+
+/// Reads rows of a file. The reader's last column is the deleted version, which only history files store.
+pub(super) fn with_deleted_version(
+    reader: &FileReader,
+    past: &PastFile,
+    rows: &RoaringBitmap,
+) -> BoxStream<'static, Result<Vec<ArrayRef>>> {
+    let batches = reader.stream(&past.file, rows);
+    if past.file.range_of(ColumnId::DELETED_VERSION).is_some() {
+        return batches;
+    }
+    let marked =
+        past.deletions.iter().flat_map(|(version, dead)| (dead & rows).into_iter().map(|row| (row, version.0)));
+    let mut marked: Vec<_> = marked.collect();
+    marked.sort_unstable();
+    let (mut marked, removed) = (marked.into_iter().peekable(), past.removed.map(|version| version.0));
+    let mut versions = rows
+        .clone()
+        .into_iter()
+        .map(move |row| marked.next_if(|(dead, _)| *dead == row).map(|(_, version)| version).or(removed));
+    let fill = move |mut columns: Vec<ArrayRef>| {
+        let rows = columns.pop().map_or(0, |unknown| unknown.len());
+        columns.push(Arc::new(Int64Array::from(versions.by_ref().take(rows).collect::<Vec<_>>())));
+        columns
+    };
+    batches.map_ok(fill).boxed()
+}
+
+#[async_trait]
+impl TableProvider for Lineage {
+    fn schema(&self) -> SchemaRef {
+        let field = |column: &Column| Field::new(column.name.to_lowercase(), arrow_type(&column.column_type), true);
+        let places = [hidden::FILE, hidden::ROW].map(|name| Field::new(name, DataType::Int64, true));
+        Arc::new(ArrowSchema::new(self.schema.columns.iter().map(field).chain(places).collect::<Vec<_>>()))
+    }
+
+    fn table_type(&self) -> TableType {
+        TableType::Base
+    }
+
+    async fn scan(
+        &self,
+        state: &dyn Session,
+        wanted: Option<&Vec<usize>>,
+        _: &[Expr],
+        _: Option<usize>,
+    ) -> datafusion::error::Result<Plan> {
+        let (schema, lanes) =
+            (TableProvider::schema(self), self.past.files.len().clamp(1, state.config().target_partitions()));
+        let projection = wanted.cloned().unwrap_or_else(|| (0..schema.fields().len()).collect());
+        Ok(LineageScan { rows: Arc::new(Self { projection, ..self.clone() }), lanes }.into_plan(
+            Vec::new(),
+            project_schema(&schema, wanted)?,
+            lanes,
+        ))
+    }
+}
+
+#[derive(Debug)]
+struct LineageScan {
+    rows: Arc<Lineage>,
+    lanes: usize,
+}
+
+impl fmt::Display for LineageScan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Past { current, since, files } = &*self.rows.past;
+        write!(f, "table={}, since={since}, files={}", current.name, files.len())
+    }
+}
+
+impl Operator for LineageScan {
+    fn name(&self) -> &str {
+        "HistoryScanExec"
+    }
+
+    fn execute(self: Arc<Self>, lane: usize, call: Call) -> Result<Batches> {
+        let files = stream::iter((lane..self.rows.past.files.len()).step_by(self.lanes));
+        Ok(files.then(move |index| self.rows.clone().read(index, call.schema.clone())).try_flatten().boxed())
+    }
+}
