@@ -13,6 +13,7 @@ use wharf_catalog::{Catalog, JobFilter, PasswordHashes};
 
 use crate::command::CommandPlanner;
 use crate::error::{Error, Result};
+use crate::export::{self, ExportQueue};
 use crate::load::{self, JobQueue};
 use crate::remote::AccessPolicy;
 use crate::session::{Interrupters, Session};
@@ -73,6 +74,7 @@ pub(crate) struct Core {
     pub policy: Arc<AccessPolicy>,
     pub jobs: JobQueue,
     pub settings: Settings,
+    pub exports: ExportQueue,
     pub interrupters: Interrupters,
     pub zone: Zone,
     pub memory_limit_bytes: u64,
@@ -107,6 +109,7 @@ impl Engine {
             .iter()
             .try_for_each(|transaction| storage.roll_back(&catalog, transaction))?;
         load::end_interrupted_jobs(&catalog)?;
+        export::end_interrupted_jobs(&catalog)?;
 
         let cores = thread::available_parallelism().map_or(1, usize::from);
         let workers = Workers::start(cores)?;
@@ -118,6 +121,7 @@ impl Engine {
             policy,
             jobs: JobQueue::default(),
             settings: Settings::new(cores),
+            exports: ExportQueue::default(),
             interrupters: Interrupters::default(),
             zone,
             memory_limit_bytes: options.memory_limit_bytes,
@@ -162,9 +166,10 @@ impl Engine {
         self.core.cpu.spawn_blocking(read).await?
     }
 
-    /// Cancels running loads, removes their files and releases the directory.
+    /// Cancels running loads and exports, removes their files and releases the directory.
     pub async fn shutdown(&self) {
         self.core.interrupters.interrupt_all();
+        self.core.exports.close().await;
         self.core.jobs.close().await;
         self.core.catalog.close();
     }

@@ -20,9 +20,12 @@
 //! ```
 
 mod command;
+mod compression;
 mod ddl;
 mod engine;
 mod error;
+mod export;
+mod files;
 mod formats;
 mod functions;
 mod json_path;

@@ -24,6 +24,7 @@ pub(crate) fn run_once(core: &Core) {
     }
     let kept_since = Utc::now().timestamp_millis() - core.settings.get().label_keep_max_second as i64 * 1000;
     report("expire old jobs", core.catalog.expire_jobs(kept_since).map_err(Into::into));
+    report("expire old exports", core.catalog.expire_exports(kept_since).map_err(Into::into));
     collect_garbage(core);
 }
 

@@ -92,3 +92,14 @@ CREATE TABLE samples (job_id INTEGER NOT NULL REFERENCES jobs ON DELETE CASCADE,
 CREATE INDEX samples_by_job ON samples (job_id);
 
 CREATE TABLE users (name TEXT PRIMARY KEY, sha1_twice BLOB NOT NULL, sha256_twice BLOB NOT NULL) STRICT;
+
+CREATE TABLE exports (
+    id INTEGER PRIMARY KEY,
+    database_id INTEGER NOT NULL REFERENCES databases ON DELETE CASCADE,
+    -- NULL once the job is cancelled, which frees its label.
+    held_label TEXT,
+    ended_at_ms INTEGER,
+    record TEXT NOT NULL,
+    UNIQUE (database_id, held_label)
+) STRICT;
+CREATE INDEX exports_by_end ON exports (ended_at_ms);

@@ -47,6 +47,7 @@ pub(crate) async fn run(ddl: Ddl, scope: &mut Scope, state: &SessionState) -> Re
                 scope.database(Some(name.clone())).and_then(|name| Ok(core.blocking(|| catalog.drop_database(&name))?));
             excusing(dropped, if_exists, &[ErrorKind::UnknownDatabase])?;
             scope.core.jobs.stop_jobs_in(&name);
+            scope.core.exports.stop_jobs_in(&name);
             scope.current_database.take_if(|current| *current == name);
             Ok(())
         }

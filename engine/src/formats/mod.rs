@@ -17,6 +17,7 @@ mod rule;
 #[cfg(test)]
 mod testing;
 mod text;
+pub(crate) mod write;
 
 use std::any::Any;
 use std::fmt;
@@ -181,6 +182,11 @@ pub(crate) async fn inspect(file: &SourceFile, format: &Format) -> Result<FileLa
 /// Decoding happens as the stream is polled, while tasks of its own fetch ahead.
 pub(crate) fn read(request: ReadRequest) -> BoxStream<'static, Result<SourceBatch>> {
     read_in_chunks(request, text::CHUNK_BYTES)
+}
+
+/// Like [`read`], for a caller that wants only the first rows. Little is fetched ahead.
+pub(crate) fn peek(request: ReadRequest) -> BoxStream<'static, Result<SourceBatch>> {
+    read_in_chunks(request, 64 << 10)
 }
 
 /// The result never depends on `chunk_bytes`, the size in which text is fetched.

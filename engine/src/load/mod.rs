@@ -33,4 +33,5 @@ pub(crate) use insert::InsertPlan;
 pub(crate) use job::end_interrupted_jobs;
 pub(crate) use queue::JobQueue;
 pub(crate) use receipt::{describe_changes, describe_sample};
-pub(crate) use request::LoadRequest;
+pub(crate) use request::{LoadRequest, check_label};
+pub(crate) use split::{Lanes, weight};

@@ -144,7 +144,7 @@ fn overlap_in_part(first: &Option<Vec<String>>, second: &Option<Vec<String>>) ->
     }
 }
 
-pub(super) fn check_label(label: &str) -> Result<()> {
+pub(crate) fn check_label(label: &str) -> Result<()> {
     let is_allowed = |character: char| character.is_ascii_alphanumeric() || "-_:".contains(character);
     if (1..=MAX_LABEL_CHARACTERS).contains(&label.len()) && label.chars().all(is_allowed) {
         return Ok(());

@@ -8,11 +8,11 @@ use crate::formats::Splits;
 /// Opening a file costs about as much as reading this many bytes.
 const OPENING_BYTES: u64 = 64 << 10;
 
-pub(super) fn weight(file_bytes: u64) -> u64 {
+pub(crate) fn weight(file_bytes: u64) -> u64 {
     file_bytes + OPENING_BYTES
 }
 
-pub(super) struct Lanes {
+pub(crate) struct Lanes {
     count: usize,
     weight_each: u64,
     weight_so_far: u64,

@@ -27,7 +27,7 @@ pub(crate) struct Remote {
     clients: Mutex<HashMap<String, Arc<Client>>>,
 }
 
-enum Client {
+pub(super) enum Client {
     Http(HttpStore),
     Hdfs(Hdfs),
     Local(LocalFiles),
@@ -79,7 +79,7 @@ impl Remote {
         }
     }
 
-    fn client(&self, location: &Location) -> Result<Arc<Client>> {
+    pub(super) fn client(&self, location: &Location) -> Result<Arc<Client>> {
         let mut clients = self.clients.lock();
         if let Some(client) = clients.get(&location.root()) {
             return Ok(Arc::clone(client));

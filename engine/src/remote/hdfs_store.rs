@@ -54,7 +54,7 @@ impl Hdfs {
     }
 
     /// `None` if the path does not exist.
-    async fn run<T, F>(&self, request: impl FnOnce(Client) -> F) -> Result<Option<T>>
+    pub async fn run<T, F>(&self, request: impl FnOnce(Client) -> F) -> Result<Option<T>>
     where
         T: Send + 'static,
         F: Future<Output = hdfs_native::Result<T>> + Send + 'static,
@@ -107,7 +107,7 @@ fn entry(name: String, status: &FileStatus) -> Entry {
     Entry { name, file: (!status.isdir).then_some(file) }
 }
 
-async fn ask_namenode<T>(request: impl Future<Output = hdfs_native::Result<T>>) -> hdfs_native::Result<T> {
+pub(super) async fn ask_namenode<T>(request: impl Future<Output = hdfs_native::Result<T>>) -> hdfs_native::Result<T> {
     tokio::time::timeout(NAMENODE_TIMEOUT, request).await.unwrap_or_else(|_| {
         Err(io::Error::other(format!("the NameNode did not answer in {} seconds", NAMENODE_TIMEOUT.as_secs())).into())
     })

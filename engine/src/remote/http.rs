@@ -82,9 +82,10 @@ pub(super) trait Connect {
     fn connect(&self, transport: Transport) -> object_store::Result<Self::Store>;
 }
 
+#[derive(Clone)]
 pub(super) struct HttpStore {
     pub reader: Arc<dyn ObjectStore>,
-    lister: Box<dyn PaginatedListStore>,
+    pub lister: Arc<dyn PaginatedListStore>,
     omits_exact_match: bool,
     endpoint: String,
 }
@@ -94,7 +95,7 @@ impl HttpStore {
         let connect = |transport| target.connect(transport).map_err(Error::invalid);
         Ok(Self {
             reader: Arc::new(connect(Transport::for_reading(io))?),
-            lister: Box::new(connect(Transport::for_listing(io))?),
+            lister: Arc::new(connect(Transport::for_listing(io))?),
             omits_exact_match: C::OMITS_EXACT_MATCH,
             endpoint: without_last_slash(target.endpoint()).to_owned(),
         })
@@ -106,7 +107,7 @@ impl HttpStore {
         file_entry(directory, meta)
     }
 
-    fn explain(&self, error: &object_store::Error) -> Error {
+    pub fn explain(&self, error: &object_store::Error) -> Error {
         let (endpoint, text) = (&self.endpoint, error.to_string());
         Error::unreadable(match status(&text) {
             Some(status) => {
@@ -180,7 +181,7 @@ fn file_entry(directory: &str, meta: ObjectMeta) -> Option<Entry> {
 }
 
 /// object_store keeps the type of a failed request private, so its text is all there is.
-fn status(error: &str) -> Option<&str> {
+pub(super) fn status(error: &str) -> Option<&str> {
     error.split_once("status code: ")?.1.get(..3)
 }
 

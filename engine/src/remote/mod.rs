@@ -16,6 +16,7 @@ mod keytab;
 mod listing;
 mod local;
 mod location;
+mod output;
 mod policy;
 mod s3;
 mod s3_address;
@@ -26,6 +27,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use client::Remote;
 pub(crate) use credentials::Credentials;
+pub(crate) use output::Destination;
 pub(crate) use policy::AccessPolicy;
 
 /// A file as it was when it was listed.

@@ -25,10 +25,18 @@ impl AccessPolicy {
         Ok(Self { file_roots, data_dir: follow_links(&data_dir), allow_instance_role })
     }
 
+    /// Where a relative path starts.
+    pub fn first_root(&self) -> Option<&Path> {
+        self.file_roots.first().map(PathBuf::as_path)
+    }
+
     /// Where an absolute path really leads, if statements may read there.
     pub(super) fn resolve(&self, path: &Path) -> Result<PathBuf> {
         self.resolve_unless_data(path)?.ok_or_else(|| {
-            Error::invalid(format!("{} is inside the data directory, which statements cannot read", path.display()))
+            Error::invalid(format!(
+                "{} is inside the data directory, which statements cannot read or write",
+                path.display()
+            ))
         })
     }
 

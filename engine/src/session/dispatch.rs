@@ -10,35 +10,43 @@ use super::explain::explain;
 use super::interrupt::Interrupt;
 use super::{Done, Outcome, Rows, Scope};
 use crate::command::{self, Command};
-use crate::ddl;
 use crate::error::{Error, Result};
+use crate::export::{Answer, CancelExport, ExportPlan};
 use crate::load::{AlterLoad, CancelLoad, DryRun, InsertPlan, LoadLabel, LoadRequest};
 use crate::sql::ast::{Assignment, Parsed, Show};
-use crate::sql::{self, PlannedQuery, Statement};
+use crate::sql::{self, FileCall, PlannedQuery, Statement};
 use crate::system::plan_show;
+use crate::{ddl, files};
 
-pub(super) async fn run(statement: Statement, scope: &mut Scope, interrupt: Interrupt) -> Result<Outcome> {
+pub(super) async fn run(mut statement: Statement, scope: &mut Scope, interrupt: Interrupt) -> Result<Outcome> {
+    let calls = sql::take_file_calls(&mut statement)?;
     let (hints, parsed) = (sql::variable_hints(&statement)?, sql::parse(statement)?);
     if hints.is_empty() || matches!(parsed, Parsed::Set(_)) {
-        return run_parsed(parsed, scope, interrupt).await;
+        return run_parsed(parsed, calls, scope, interrupt).await;
     }
     let mut hinted = scope.variables.clone();
     hints.into_iter().try_for_each(|(name, value)| hinted.set_from_hint(&name, value))?;
     let own = std::mem::replace(&mut scope.variables, hinted);
-    let outcome = run_parsed(parsed, scope, interrupt).await;
+    let outcome = run_parsed(parsed, calls, scope, interrupt).await;
     scope.variables = own;
     outcome
 }
 
-async fn run_parsed(parsed: Parsed, scope: &mut Scope, mut interrupt: Interrupt) -> Result<Outcome> {
+async fn run_parsed(
+    parsed: Parsed,
+    calls: Vec<FileCall>,
+    scope: &mut Scope,
+    mut interrupt: Interrupt,
+) -> Result<Outcome> {
     if !matches!(parsed, Parsed::Show { subject: Show::Warnings, .. }) {
         scope.warnings.clear();
     }
     check_writable(&parsed, scope)?;
     let core = scope.core.clone();
-    let state = core.state(&scope.zone()?);
+    let mut state = core.state(&scope.zone()?);
     // A dry run has the timeout of its load.
     interrupt.timeout = (!matches!(parsed, Parsed::Load(_))).then(|| scope.variables.query_timeout());
+    interrupt.guard(files::bind(calls, scope, &mut state)).await??;
     let mut done = Done::default();
     match parsed {
         Parsed::Explain { analyze, statement } => {
@@ -48,6 +56,15 @@ async fn run_parsed(parsed: Parsed, scope: &mut Scope, mut interrupt: Interrupt)
         Parsed::Insert(insert) => {
             let plan = interrupt.guard(InsertPlan::new(insert, scope, &state)).await??;
             (done, scope.warnings) = plan.run(scope, &state).await?;
+        }
+        Parsed::Export(export) => {
+            let plan = interrupt.guard(ExportPlan::new(export, scope, &state)).await??;
+            // An export watches its own timeout, since it must remove its files before it answers.
+            interrupt.timeout = None;
+            match plan.run(scope, &state).await? {
+                Answer::Done(answer) => done = answer,
+                Answer::Rows(query) => return start(*query, &state, interrupt).await,
+            }
         }
         Parsed::Ddl(ddl) => done = ddl::run(ddl, scope, &state).await?,
         Parsed::CleanLabel { database, label } => {
@@ -103,6 +120,9 @@ pub(super) fn plan(
         }
         Parsed::CancelLoad { database, choice } => {
             of(CancelLoad { database: scope.database(database)?, choice }, Vec::new())?
+        }
+        Parsed::CancelExport { database, choice } => {
+            of(CancelExport { database: scope.database(database)?, choice }, Vec::new())?
         }
         Parsed::AlterLoad { label, properties } => {
             of(AlterLoad::new(scope.database(label.database)?, label.name, properties)?, Vec::new())?

@@ -12,6 +12,7 @@ use futures::TryStreamExt;
 
 use super::{Scope, dispatch};
 use crate::error::{Error, Result};
+use crate::export::ExportPlan;
 use crate::load::InsertPlan;
 use crate::operator::Plan;
 use crate::sql::PlannedQuery;
@@ -36,6 +37,11 @@ pub(super) async fn explain(
     let mut sections = Vec::new();
     if let Parsed::Insert(insert) = parsed {
         sections.push(("Physical plan", operators(&InsertPlan::new(insert, scope, &state).await?.plan)));
+    } else if let Parsed::Export(export) = parsed {
+        let ExportPlan { plan, pipeline, .. } = ExportPlan::new(export, scope, &state).await?;
+        sections.push(("Logical plan", plan.display_indent().to_string()));
+        sections.push(("Physical plan", operators(&state.create_physical_plan(&plan).await?)));
+        sections.push(("Export pipeline", operators(&pipeline)));
     } else {
         let (query, request) = dispatch::plan(parsed, scope, &state)?;
         sections.push(("Logical plan", state.optimize(&query.plan)?.display_indent().to_string()));

@@ -33,6 +33,8 @@ pub(crate) struct Scope {
     pub variables: Variables,
     /// Those of the last statement.
     pub warnings: Vec<String>,
+    /// The query id of the latest export.
+    pub last_export: Option<String>,
     /// Cancelled by KILL QUERY.
     pub killed: CancellationToken,
     /// From START TRANSACTION READ ONLY to its COMMIT or ROLLBACK.
@@ -42,8 +44,19 @@ pub(crate) struct Scope {
 impl Scope {
     pub(super) fn new(core: Arc<Core>, id: u32, user: &str, host: &str) -> Self {
         let (user, host, variables) = (user.to_owned(), host.to_owned(), Variables::new(&core.zone));
-        let (warnings, killed) = Default::default();
-        Self { core, id, user, host, current_database: None, variables, warnings, killed, is_read_only: false }
+        let (warnings, last_export, killed) = Default::default();
+        Self {
+            core,
+            id,
+            user,
+            host,
+            current_database: None,
+            variables,
+            warnings,
+            last_export,
+            killed,
+            is_read_only: false,
+        }
     }
 
     pub(super) fn use_database(&mut self, name: &str) -> Result<()> {
@@ -113,6 +126,7 @@ impl Scope {
             "database" | "schema" => {
                 return Some(self.current_database.clone().map_or(Value::Null, Value::SingleQuotedString));
             }
+            "last_query_id" => return Some(self.last_export.clone().map_or(Value::Null, Value::SingleQuotedString)),
             "catalog" => DEFAULT_CATALOG.to_owned(),
             "user" | "session_user" | "system_user" => format!("{}@{}", self.user, self.host),
             "current_user" => format!("{}@%", self.user),

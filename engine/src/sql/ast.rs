@@ -3,6 +3,7 @@
 use sqlparser::ast::{Expr, Query};
 use wharf_catalog::{Aggregate, ColumnDefault, ColumnType, KeyModel, TimeUnit};
 
+use crate::export::{ExportCondition, ExportStatement};
 use crate::formats::FormatClauses;
 use crate::properties::Properties;
 
@@ -26,6 +27,11 @@ pub(crate) enum Parsed {
     CleanLabel {
         database: Option<String>,
         label: Option<String>,
+    },
+    Export(ExportStatement),
+    CancelExport {
+        database: Option<String>,
+        choice: Vec<ExportCondition>,
     },
     Ddl(Ddl),
     /// `view` is a query over the table [`LISTING`].
@@ -67,6 +73,7 @@ pub(crate) enum Show {
     Warnings,
     Config,
     Brokers,
+    Exports { database: Option<String> },
     Loads { scope: JobScope, label: Option<String> },
     LoadWarnings { scope: JobScope, label: Option<String> },
 }

@@ -9,6 +9,7 @@ pub(crate) mod ast;
 mod compile;
 mod cursor;
 mod dialect;
+mod file_calls;
 mod labels;
 mod names;
 mod origin;
@@ -21,6 +22,7 @@ mod types;
 
 pub(crate) use compile::{Compiled, ExprCompiler, columns_in};
 pub(crate) use cursor::Cursor;
+pub(crate) use file_calls::{FileCall, FileFunction, parse_columns, take_file_calls};
 pub(crate) use origin::declared_column;
 pub(crate) use parse::{DEFAULT_CATALOG, parse, variable_hints};
 pub(crate) use planner::{Environment, NamedTable, base_state, set_zone};

@@ -24,7 +24,7 @@ use super::labels::Spellings;
 use super::rewrite::Rewriter;
 use crate::error::{Error, ErrorKind};
 use crate::zone::Zone;
-use crate::{functions, semantics};
+use crate::{files, functions, semantics};
 
 /// What the names in a statement refer to.
 pub(crate) trait Environment {
@@ -105,6 +105,10 @@ impl ContextProvider for Planner<'_> {
     }
 
     fn get_table_function_source(&self, name: &str, arguments: Vec<Expr>) -> Result<Arc<dyn TableSource>> {
+        if let Some(table) = files::bound_table(self.state, name, &arguments)? {
+            table.column_spellings.iter().for_each(|column| self.spellings.borrow_mut().remember(column));
+            return Ok(provider_as_source(table.provider));
+        }
         let function = self.state.table_functions().get(&name.to_lowercase());
         let function =
             function.ok_or_else(|| Error::unsupported(format!("The table function {name} is not supported")))?;

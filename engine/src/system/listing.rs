@@ -48,7 +48,7 @@ pub(crate) fn batch<T>(columns: Columns<T>, records: &[T]) -> Result<RecordBatch
 }
 
 /// To the second.
-pub(super) fn wall_clock(milliseconds: i64, zone: &Zone) -> Option<NaiveDateTime> {
+pub(crate) fn wall_clock(milliseconds: i64, zone: &Zone) -> Option<NaiveDateTime> {
     DateTime::from_timestamp(milliseconds.div_euclid(1000), 0).map(|instant| zone.wall_clock(instant))
 }
 

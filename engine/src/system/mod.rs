@@ -5,9 +5,10 @@ mod information_schema;
 mod jobs;
 pub(crate) mod listing;
 mod show;
+mod show_export;
 mod show_load;
 mod tables;
 
 pub(crate) use information_schema::{INFORMATION_SCHEMA, information_table, is_information_schema};
 pub(crate) use jobs::error_log;
-pub(crate) use show::plan_show;
+pub(crate) use show::{in_memory, plan_show};

@@ -11,7 +11,7 @@ use super::information_schema::TABLE_NAMES;
 use super::listing::Cell::{Number, Text};
 use super::listing::{self, Columns, text, wall_clock};
 use super::show_load::ShowLoad;
-use super::{INFORMATION_SCHEMA, is_information_schema, tables};
+use super::{INFORMATION_SCHEMA, is_information_schema, show_export, tables};
 use crate::command;
 use crate::error::{Error, Result};
 use crate::session::{Scope, Variables};
@@ -87,12 +87,13 @@ fn rows(subject: Show, scope: &Scope) -> Result<NamedTable> {
         Show::Warnings => in_memory(WARNINGS, &scope.warnings),
         Show::Config => in_memory(CONFIG, &core.settings.list()),
         Show::Brokers => in_memory(BROKERS, &[broker(scope)?]),
+        Show::Exports { database } => show_export::jobs(&scope.database(database)?, scope),
         Show::Loads { scope: jobs, label } => jobs_table(ShowLoad::new(jobs, label, false, scope)?),
         Show::LoadWarnings { scope: jobs, label } => jobs_table(ShowLoad::new(jobs, label, true, scope)?),
     }
 }
 
-pub(super) fn in_memory<T>(columns: Columns<T>, records: &[T]) -> Result<NamedTable> {
+pub(crate) fn in_memory<T>(columns: Columns<T>, records: &[T]) -> Result<NamedTable> {
     let provider =
         Arc::new(MemTable::try_new(listing::schema(columns), vec![vec![listing::batch(columns, records)?]])?);
     Ok(NamedTable { provider, column_spellings: listing::labels(columns) })

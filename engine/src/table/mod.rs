@@ -5,7 +5,7 @@
 
 mod adapter;
 pub(crate) mod calendar;
-mod encode;
+pub(crate) mod encode;
 mod fold;
 mod folded_scan;
 mod open_files;
@@ -31,6 +31,7 @@ use wharf_catalog::{Column, ColumnId, Partition, Schema, Table};
 
 pub(crate) use self::route::{MAX_NEW_PARTITIONS, Router, too_many_partitions};
 pub(crate) use self::scan::{ScanNotes, TableScan};
+pub(crate) use self::sink::start_write_back;
 pub(crate) use self::storage::{Storage, TransactionFiles};
 pub(crate) use self::write::{TableWriter, WriteTarget, WriterLimits};
 use crate::error::{Error, Result};

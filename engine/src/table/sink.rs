@@ -93,14 +93,14 @@ impl Write for FileSink {
 /// Lets the disk work while the load does, so that the final sync has little left. It is only a
 /// hint: the sync reports any failure.
 #[cfg(target_os = "linux")]
-fn start_write_back(file: &File, offset: u64, length: usize) {
+pub(crate) fn start_write_back(file: &File, offset: u64, length: usize) {
     use std::os::fd::AsRawFd;
     // SAFETY: the call touches no memory of ours, and the borrow keeps the descriptor open.
     unsafe { libc::sync_file_range(file.as_raw_fd(), offset as _, length as _, libc::SYNC_FILE_RANGE_WRITE) };
 }
 
 #[cfg(not(target_os = "linux"))]
-fn start_write_back(_: &File, _: u64, _: usize) {}
+pub(crate) fn start_write_back(_: &File, _: u64, _: usize) {}
 
 #[cfg(test)]
 mod tests {

@@ -20,7 +20,7 @@ use super::scalar_text::{
 use super::temporal::{MICROS_PER_DAY, ticks_to_micros};
 use crate::error::Result;
 
-type Writer<'a> = Box<dyn Fn(usize, &mut Vec<u8>) + Send + Sync + 'a>;
+pub(super) type Writer<'a> = Box<dyn Fn(usize, &mut Vec<u8>) + Send + Sync + 'a>;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Style {
@@ -60,7 +60,7 @@ impl<'a> TextFormatter<'a> {
         Self::styled(values.as_ref(), if container == Style::Json { Style::Json } else { Style::Element })
     }
 
-    fn write_element(&self, row: usize, out: &mut Vec<u8>) {
+    pub(super) fn write_element(&self, row: usize, out: &mut Vec<u8>) {
         if !self.write(row, out) {
             out.extend_from_slice(b"null");
         }
@@ -227,7 +227,12 @@ fn prepared(cells: Vec<Vec<u8>>) -> Writer<'static> {
     Box::new(move |row, out| out.extend_from_slice(&cells[row]))
 }
 
-fn write_joined(brackets: &[u8; 2], items: Range<usize>, out: &mut Vec<u8>, write: impl Fn(usize, &mut Vec<u8>)) {
+pub(super) fn write_joined(
+    brackets: &[u8; 2],
+    items: Range<usize>,
+    out: &mut Vec<u8>,
+    write: impl Fn(usize, &mut Vec<u8>),
+) {
     out.push(brackets[0]);
     for item in items.clone() {
         if item > items.start {

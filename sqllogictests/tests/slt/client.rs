@@ -9,7 +9,7 @@ use mysql_async::{Column, Conn, Row, Value};
 use crate::failure::{Failure, Result};
 use crate::sandbox::Sandbox;
 
-const POLL_INTERVAL: Duration = Duration::from_millis(10);
+pub(crate) const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
 /// A value as the server sent it. `None` is NULL.
 pub(crate) type Cell = Option<Vec<u8>>;

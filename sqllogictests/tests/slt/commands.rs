@@ -10,7 +10,7 @@ use tokio::net::TcpStream;
 use crate::client::{Answer, Client, label_in};
 use crate::failure::{Failure, Result};
 use crate::sandbox::Sandbox;
-use crate::{columnar, escapes, files_under};
+use crate::{columnar, escapes, exports, files_under};
 
 pub(crate) enum Output {
     Done { affected_rows: u64 },
@@ -46,6 +46,9 @@ pub(crate) async fn execute(client: &mut Client, record: &str) -> Result<Output>
             job_summary(&client.wait_for_load(label).await?)
         }
         ["wait", label] => job_summary(&client.wait_for_load(label).await?),
+        ["exported", label] => Ok(Output::Rows(exports::wait(client, label).await?.pick(&["State", "ErrorMsg"])?)),
+        ["tree", path] => Ok(Output::Rows(exports::tree(&sandbox.file_root.join(path)))),
+        ["read", path] => exports::lines(&sandbox.file_root, path).map(Output::Rows),
         ["pick", labels, ..] => {
             let answer = client.query(split_word(after_name).1).await?;
             Ok(Output::Rows(answer.pick(&labels.split(',').collect::<Vec<_>>())?))

@@ -5,6 +5,7 @@ mod client;
 mod columnar;
 mod commands;
 mod escapes;
+mod exports;
 mod failure;
 mod pages;
 mod sandbox;

@@ -16,14 +16,14 @@ const MAX_SPLIT_HEADER_ROWS: u64 = 1000;
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct CsvOptions {
     pub(in crate::formats) coding: Coding,
-    pub(super) separator: Vec<u8>,
-    pub(super) terminator: Vec<u8>,
+    pub(in crate::formats) separator: Vec<u8>,
+    pub(in crate::formats) terminator: Vec<u8>,
     pub(super) header: Header,
-    pub(super) enclose: Option<u8>,
-    pub(super) escape: Option<u8>,
+    pub(in crate::formats) enclose: Option<u8>,
+    pub(in crate::formats) escape: Option<u8>,
     pub(super) trim_space: bool,
     pub(super) trim_double_quotes: bool,
-    pub(super) null_marker: String,
+    pub(in crate::formats) null_marker: String,
     pub(super) empty_as_null: bool,
     pub(super) allow_trailing_separator: bool,
 }
@@ -94,7 +94,7 @@ impl CsvOptions {
     }
 
     /// Whether a carriage return before the terminator belongs to it.
-    pub(super) fn accepts_crlf(&self) -> bool {
+    pub(in crate::formats) fn accepts_crlf(&self) -> bool {
         self.terminator == b"\n" && !self.separator.contains(&b'\r')
     }
 

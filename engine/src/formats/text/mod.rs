@@ -25,7 +25,7 @@ use crate::error::{Error, Result};
 pub(super) const CHUNK_BYTES: usize = 4 << 20;
 pub(super) const MAX_ROW_BYTES: usize = 16 << 20;
 
-const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
+pub(super) const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 /// How files begin that would otherwise be rejected row by row, with no word about the cause.
 const NOT_TEXT: [(&[u8], &str); 8] = [
     (b"\xFF\xFE", "UTF-16 text; set the encoding option to utf-16le"),
@@ -40,6 +40,11 @@ const NOT_TEXT: [(&[u8], &str); 8] = [
 const SIGNATURE_BYTES: usize = 10;
 
 type Chunks = BoxStream<'static, Result<Bytes>>;
+
+/// Whether text that starts a file would be refused, or lose its first character.
+pub(super) fn has_signature(text: &[u8]) -> bool {
+    text.starts_with(BYTE_ORDER_MARK) || NOT_TEXT.iter().any(|(signature, _)| text.starts_with(signature))
+}
 
 /// What stands between the stored bytes and UTF-8 text.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -1,6 +1,7 @@
 //! The grammar of statements. A form that StarRocks or Doris has and Wharf lacks is refused by name.
 
 mod ddl;
+mod export;
 mod load;
 mod partition;
 mod session;
@@ -55,7 +56,7 @@ const OTHER_STATEMENTS: &[&str] = &[
 ];
 
 pub(crate) fn parse(statement: Statement) -> Result<Parsed> {
-    let mut cursor = Cursor::over(bracket_lone_partitions(statement.tokens))?;
+    let mut cursor = Cursor::over(export::end_query_at_outfile(bracket_lone_partitions(statement.tokens)))?;
     let parsed = match cursor.take_any(&["EXPLAIN", "DESCRIBE", "DESC"]) {
         Some(word) => explain_or_describe(&mut cursor, word)?,
         None => plain_statement(&mut cursor)?,
@@ -75,7 +76,10 @@ fn explain_or_describe(cursor: &mut Cursor, word: &str) -> Result<Parsed> {
 
 fn plain_statement(cursor: &mut Cursor) -> Result<Parsed> {
     if sees_query(cursor) {
-        return Ok(Parsed::Query(cursor.query()?));
+        return export::query_or_outfile(cursor);
+    }
+    if let Some(parsed) = export::statement(cursor)? {
+        return Ok(parsed);
     }
     if cursor.take("INSERT") {
         return Ok(Parsed::Insert(insert(cursor)?));

@@ -64,7 +64,7 @@ pub(super) fn statement(cursor: &mut Cursor) -> Result<Option<Parsed>> {
     Ok(Some(Parsed::Show { subject, view: view(cursor, like_column)? }))
 }
 
-fn view(cursor: &mut Cursor, like_column: Option<&str>) -> Result<Box<Query>> {
+pub(super) fn view(cursor: &mut Cursor, like_column: Option<&str>) -> Result<Box<Query>> {
     let filter = match like_column {
         Some(column) if cursor.take("LIKE") => {
             // Only the names of databases and tables have a letter case.
@@ -99,14 +99,18 @@ fn loads(cursor: &mut Cursor) -> Result<Parsed> {
         }
         label = required_label(condition);
     }
-    // Times are to the second, so without this the newest job might not come last.
+    break_ties_by_job(&mut view);
+    let subject = if lists_warnings { Show::LoadWarnings { scope, label } } else { Show::Loads { scope, label } };
+    Ok(Parsed::Show { subject, view })
+}
+
+/// Times are to the second, so without this the newest job might not come last.
+pub(super) fn break_ties_by_job(view: &mut Query) {
     if let Some(OrderBy { kind: OrderByKind::Expressions(keys), .. }) = &mut view.order_by
         && let Some(last) = keys.last()
     {
         keys.push(OrderByExpr { expr: Expr::Identifier("JobId".into()), ..last.clone() });
     }
-    let subject = if lists_warnings { Show::LoadWarnings { scope, label } } else { Show::Loads { scope, label } };
-    Ok(Parsed::Show { subject, view })
 }
 
 /// States ignore letter case, and LIKE on a label may mean a substring.
@@ -142,11 +146,11 @@ fn required_label(condition: &mut Expr) -> Option<String> {
     }
 }
 
-fn is_column(expr: &Expr, name: &str) -> bool {
+pub(super) fn is_column(expr: &Expr, name: &str) -> bool {
     matches!(expr, Expr::Identifier(column) if column.value.eq_ignore_ascii_case(name))
 }
 
-fn text_of(expr: &mut Expr) -> Option<&mut String> {
+pub(super) fn text_of(expr: &mut Expr) -> Option<&mut String> {
     let Expr::Value(value) = expr else { return None };
     let (Value::SingleQuotedString(text) | Value::DoubleQuotedString(text)) = &mut value.value else { return None };
     Some(text)

@@ -3,21 +3,20 @@
 //! Data pages are of version 2, which lets each page say whether it is compressed. Packed integers
 //! seldom shrink, and leaving them alone saves time in both the load and every later scan.
 
-use std::io::Cursor;
 use std::ops::Range;
 
 use arrow::array::{Array, ArrayRef, BooleanBufferBuilder};
 use arrow::buffer::BooleanBuffer;
-use parquet::basic::{Compression, Encoding, ZstdLevel};
+use parquet::basic::Encoding;
 use parquet::column::page::{CompressedPage, Page, PageWriteSpec, PageWriter};
 use parquet::column::writer::ColumnCloseResult;
 use parquet::file::metadata::{ColumnChunkMetaData, ColumnIndexBuilder, OffsetIndexBuilder, PageEncodingStats};
 use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
 use parquet::schema::types::ColumnDescPtr;
-use zstd::bulk::Compressor;
 
 use super::statistics::{self, Bounds};
-use super::{EncodedChunk, PAGE_ROWS, ZSTD_LEVEL, packing};
+use super::{EncodedChunk, PAGE_ROWS, packing, parquet_compression};
+use crate::compression::{Codec, Compressor};
 use crate::error::{Error, Result};
 
 /// A page is stored compressed only if that saves this fraction of it: one tenth.
@@ -29,7 +28,7 @@ pub(super) struct ChunkWriter<'a> {
     column: ColumnDescPtr,
     /// One bit for each row of the chunk, clear for NULL.
     present: BooleanBuffer,
-    compressor: &'a mut Compressor<'static>,
+    compressor: &'a mut Compressor,
     compression_pays: bool,
     pages: TrackedWrite<Vec<u8>>,
     page_kinds: Vec<PageEncodingStats>,
@@ -42,7 +41,7 @@ pub(super) struct ChunkWriter<'a> {
 }
 
 impl<'a> ChunkWriter<'a> {
-    pub fn new(column: &ColumnDescPtr, arrays: &[&ArrayRef], compressor: &'a mut Compressor<'static>) -> Self {
+    pub fn new(column: &ColumnDescPtr, arrays: &[&ArrayRef], compressor: &'a mut Compressor) -> Self {
         let mut present = BooleanBufferBuilder::new(arrays.iter().map(|array| array.len()).sum());
         for array in arrays {
             match array.logical_nulls() {
@@ -53,8 +52,8 @@ impl<'a> ChunkWriter<'a> {
         Self {
             column: column.clone(),
             present: present.finish(),
+            compression_pays: compressor.codec() != Codec::None,
             compressor,
-            compression_pays: true,
             pages: TrackedWrite::new(Vec::new()),
             page_kinds: Vec::new(),
             dictionary_bytes: None,
@@ -89,7 +88,7 @@ impl<'a> ChunkWriter<'a> {
 
     /// Must come before the data pages.
     pub fn write_dictionary(&mut self, entries: usize, plain: &[u8]) -> Result<()> {
-        let buf = self.compressor.compress(plain).map_err(Error::internal)?.into();
+        let buf = self.compressor.compress(plain)?.into();
         let encoding = Encoding::PLAIN;
         let page = Page::DictionaryPage { buf, num_values: entries as u32, encoding, is_sorted: false };
         self.dictionary_bytes = Some(self.write(page, plain.len())?.compressed_size);
@@ -146,9 +145,7 @@ impl<'a> ChunkWriter<'a> {
             return Ok(false);
         }
         let start = body.len();
-        let mut end = Cursor::new(&mut *body);
-        end.set_position(start as u64);
-        let size = self.compressor.compress_to_buffer(values, &mut end).map_err(Error::internal)?;
+        let size = self.compressor.append(values, body)?;
         let pays = size + values.len() / WORTHWHILE_SAVING < values.len();
         if !pays {
             body.truncate(start);
@@ -176,7 +173,7 @@ impl<'a> ChunkWriter<'a> {
         let nulls = self.rows_written - self.value_count();
         let pages = self.pages.into_inner()?;
         let metadata = ColumnChunkMetaData::builder(self.column.clone())
-            .set_compression(Compression::ZSTD(ZstdLevel::try_new(ZSTD_LEVEL)?))
+            .set_compression(parquet_compression(self.compressor.codec())?)
             .set_encodings(self.page_kinds.iter().map(|kind| kind.encoding).chain([Encoding::RLE]).collect())
             .set_page_encoding_stats(self.page_kinds)
             .set_total_compressed_size(pages.len() as i64)

@@ -25,7 +25,10 @@ impl GeneralEncoder {
     pub fn new(field: FieldRef, properties: WriterPropertiesPtr) -> Result<Self> {
         // A factory makes writers for a whole file, so show it a file of this column alone.
         let schema = Arc::new(Schema::new([field.clone()]));
-        let root = ArrowSchemaConverter::new().convert(&schema)?.root_schema_ptr();
+        let root = ArrowSchemaConverter::new()
+            .with_coerce_types(properties.coerce_types())
+            .convert(&schema)?
+            .root_schema_ptr();
         let factory = |properties| -> Result<_> {
             let file = SerializedFileWriter::new(io::sink(), root.clone(), properties)?;
             Ok(ArrowRowGroupWriterFactory::new(&file, schema.clone()))

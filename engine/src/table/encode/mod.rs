@@ -24,27 +24,30 @@ use arrow::datatypes::{DataType, FieldRef, SchemaRef};
 use bytes::Bytes;
 use parquet::arrow::arrow_writer::ArrowColumnChunk;
 use parquet::arrow::{ArrowSchemaConverter, add_encoded_arrow_schema_to_metadata};
-use parquet::basic::{Compression, ZstdLevel};
+use parquet::basic::{Compression, GzipLevel, ZstdLevel};
 use parquet::column::writer::ColumnCloseResult;
 use parquet::file::metadata::ParquetMetaData;
 use parquet::file::properties::{WriterProperties, WriterPropertiesPtr};
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::{ColumnDescPtr, TypePtr};
-use zstd::bulk::Compressor;
 
 use self::chunk::ChunkWriter;
 use self::general::GeneralEncoder;
+pub(crate) use self::strings::dictionary_of;
+use crate::compression::{Codec, Compressor};
 use crate::error::{Error, Result};
 
 /// The unit that a selective scan or a key look-up has to decode.
 const PAGE_ROWS: usize = 16 * 1024;
-/// Higher levels save a few percent of the space for twice the time.
-const ZSTD_LEVEL: i32 = 1;
+/// What a footer and its page indexes take for each column chunk and each page, at most.
+const FOOTER_BYTES_PER_CHUNK: u64 = 300;
+const FOOTER_BYTES_PER_PAGE: u64 = 170;
 
 pub(crate) struct FileEncoder {
     schema: SchemaRef,
     root: TypePtr,
     properties: WriterPropertiesPtr,
+    codec: Codec,
     columns: Vec<ColumnEncoder>,
 }
 
@@ -56,16 +59,29 @@ enum ColumnEncoder {
 
 impl FileEncoder {
     pub fn new(schema: SchemaRef) -> Result<Self> {
+        Self::with(schema, Codec::Zstd, false)
+    }
+
+    /// For files that other programs read: lists and maps have the standard names, and no Arrow
+    /// schema asks for types that only recent readers know.
+    pub fn for_export(schema: SchemaRef, codec: Codec) -> Result<Self> {
+        Self::with(schema, codec, true)
+    }
+
+    fn with(schema: SchemaRef, codec: Codec, is_exported: bool) -> Result<Self> {
         let mut properties = WriterProperties::builder()
-            .set_compression(Compression::ZSTD(ZstdLevel::try_new(ZSTD_LEVEL)?))
+            .set_compression(parquet_compression(codec)?)
+            .set_coerce_types(is_exported)
             .set_data_page_row_count_limit(PAGE_ROWS)
             // Numbers that overflow this are mostly distinct, and hashing the rest would be wasted.
             .set_dictionary_page_size_limit(128 << 10)
             .set_statistics_truncate_length(Some(statistics::MAX_BOUND_BYTES))
             .build();
-        add_encoded_arrow_schema_to_metadata(&schema, &mut properties);
+        if !is_exported {
+            add_encoded_arrow_schema_to_metadata(&schema, &mut properties);
+        }
         let properties = Arc::new(properties);
-        let leaves = ArrowSchemaConverter::new().convert(&schema)?;
+        let leaves = ArrowSchemaConverter::new().with_coerce_types(is_exported).convert(&schema)?;
         let first_leaves = (0..leaves.num_columns())
             .filter(|&leaf| leaf == 0 || leaves.get_column_root_idx(leaf) != leaves.get_column_root_idx(leaf - 1))
             .map(|leaf| leaves.column(leaf));
@@ -77,7 +93,7 @@ impl FileEncoder {
             })
         };
         let columns = schema.fields().iter().zip(first_leaves).map(encoder).collect::<Result<_>>()?;
-        Ok(Self { schema, root: leaves.root_schema_ptr(), properties, columns })
+        Ok(Self { schema, root: leaves.root_schema_ptr(), properties, codec, columns })
     }
 
     /// Columns are matched by position. A `Utf8View` column may also arrive, in any of the batches,
@@ -88,7 +104,7 @@ impl FileEncoder {
         if rows == 0 {
             return Ok(EncodedRowGroup { rows, chunks });
         }
-        let mut compressor = Compressor::new(ZSTD_LEVEL).map_err(Error::internal)?;
+        let mut compressor = Compressor::new(self.codec);
         for (position, (field, column)) in self.schema.fields().iter().zip(&self.columns).enumerate() {
             let arrays = batches.iter().map(|batch| column_of(batch, position, field)).collect::<Result<Vec<_>>>()?;
             match column {
@@ -112,6 +128,17 @@ impl FileEncoder {
     }
 }
 
+fn parquet_compression(codec: Codec) -> Result<Compression> {
+    Ok(match codec {
+        Codec::None => Compression::UNCOMPRESSED,
+        Codec::Gzip => Compression::GZIP(GzipLevel::try_new(1)?),
+        Codec::Lz4Block => Compression::LZ4_RAW,
+        Codec::Snappy => Compression::SNAPPY,
+        Codec::Zstd => Compression::ZSTD(ZstdLevel::try_new(1)?),
+        other => return Err(Error::internal(format!("Parquet has no codec {other:?}"))),
+    })
+}
+
 fn column_of<'a>(batch: &'a RecordBatch, position: usize, field: &FieldRef) -> Result<&'a ArrayRef> {
     let expected = field.data_type();
     let fits = |found: &DataType| match found {
@@ -132,6 +159,22 @@ fn column_of<'a>(batch: &'a RecordBatch, position: usize, field: &FieldRef) -> R
 pub(crate) struct EncodedRowGroup {
     rows: usize,
     chunks: Vec<EncodedChunk>,
+}
+
+impl EncodedRowGroup {
+    /// What it adds to a file, with an estimate for its share of the footer.
+    pub fn file_bytes(&self) -> u64 {
+        let bytes = |chunk: &EncodedChunk| {
+            let summary = match chunk {
+                EncodedChunk::Own { summary, .. } => summary,
+                EncodedChunk::General(chunk) => chunk.close(),
+            };
+            let pages = summary.offset_index.as_ref().map_or(0, |index| index.page_locations().len() as u64);
+            let name = summary.metadata.column_path().string().len() as u64;
+            summary.bytes_written + name + FOOTER_BYTES_PER_CHUNK + pages * FOOTER_BYTES_PER_PAGE
+        };
+        self.chunks.iter().map(bytes).sum()
+    }
 }
 
 enum EncodedChunk {
@@ -162,6 +205,11 @@ impl<W: Write + Send> FileWriter<W> {
 
     pub fn bytes_written(&self) -> u64 {
         self.file.bytes_written() as u64
+    }
+
+    /// It may lack the last few kilobytes until the file is finished.
+    pub fn sink(&mut self) -> &mut W {
+        self.file.inner_mut().0.as_mut().expect("only finish takes the sink")
     }
 
     /// Writes the footer and flushes the sink.

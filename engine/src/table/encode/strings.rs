@@ -31,6 +31,14 @@ pub(super) fn encode(arrays: &[&ArrayRef], chunk: ChunkWriter) -> Result<Encoded
     }
 }
 
+/// The distinct values of a column, and the place among them of each row that is not NULL. `None` if
+/// too few repeat.
+pub(crate) fn dictionary_of(array: &ArrayRef) -> Option<(BinaryViewArray, Vec<u32>)> {
+    let parts = [Part::new(array)];
+    let (dictionary, indexes) = Dictionary::if_repetitive(&parts, array.len() - array.logical_null_count())?;
+    Some((BinaryViewArray::from_iter_values(dictionary.entries.iter().map(|entry| entry.bytes)), indexes))
+}
+
 /// One batch's share of the column.
 struct Part {
     rows: usize,

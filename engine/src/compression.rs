@@ -1,0 +1,122 @@
+//! Compresses one block of bytes at a time, at levels that favour speed.
+
+use std::io::{self, Cursor, Write};
+
+use libdeflater::CompressionLvl;
+
+use crate::error::{Error, Result};
+
+/// Higher levels save a few percent of the space for twice the time.
+const FAST_LEVEL: i32 = 1;
+
+/// A codec with its framing. Gzip, zlib and raw deflate differ only in that.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Codec {
+    None,
+    Bzip2,
+    Gzip,
+    Zlib,
+    RawDeflate,
+    Lz4Block,
+    Lz4Frame,
+    Snappy,
+    Zstd,
+}
+
+impl Codec {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::None => "none",
+            Self::Bzip2 => "bzip2",
+            Self::Gzip => "gzip",
+            Self::Zlib => "deflate",
+            // ORC's name for it.
+            Self::RawDeflate => "zlib",
+            Self::Lz4Block | Self::Lz4Frame => "lz4",
+            Self::Snappy => "snappy",
+            Self::Zstd => "zstd",
+        }
+    }
+}
+
+/// Keeps its codec's tables from one block to the next.
+pub(crate) struct Compressor {
+    codec: Codec,
+    deflate: Option<libdeflater::Compressor>,
+    zstd: Option<zstd::bulk::Compressor<'static>>,
+}
+
+impl Compressor {
+    pub fn new(codec: Codec) -> Self {
+        Self { codec, deflate: None, zstd: None }
+    }
+
+    pub fn codec(&self) -> Codec {
+        self.codec
+    }
+
+    pub fn compress(&mut self, block: &[u8]) -> Result<Vec<u8>> {
+        let mut out = Vec::new();
+        self.append(block, &mut out).map(|_| out)
+    }
+
+    /// Returns the number of bytes that it added to `out`.
+    pub fn append(&mut self, block: &[u8], out: &mut Vec<u8>) -> Result<usize> {
+        let start = out.len();
+        self.write(block, out).map_err(|error| Error::internal(format!("cannot compress: {error}")))?;
+        Ok(out.len() - start)
+    }
+
+    fn write(&mut self, block: &[u8], out: &mut Vec<u8>) -> io::Result<()> {
+        match self.codec {
+            Codec::None => out.write_all(block),
+            Codec::Bzip2 => {
+                let mut encoder = bzip2::write::BzEncoder::new(out, bzip2::Compression::fast());
+                encoder.write_all(block).and_then(|()| encoder.try_finish())
+            }
+            codec @ (Codec::Gzip | Codec::Zlib | Codec::RawDeflate) => {
+                let level = CompressionLvl::new(FAST_LEVEL).unwrap_or_default();
+                let deflate = self.deflate.get_or_insert_with(|| libdeflater::Compressor::new(level));
+                fill(out, deflate.gzip_compress_bound(block.len()), |room| match codec {
+                    Codec::Gzip => deflate.gzip_compress(block, room),
+                    Codec::Zlib => deflate.zlib_compress(block, room),
+                    _ => deflate.deflate_compress(block, room),
+                })
+            }
+            Codec::Lz4Block => fill(out, lz4_flex::block::get_maximum_output_size(block.len()), |room| {
+                lz4_flex::block::compress_into(block, room)
+            }),
+            Codec::Lz4Frame => {
+                let mut encoder = lz4_flex::frame::FrameEncoder::new(out);
+                encoder.write_all(block)?;
+                Ok(encoder.finish().map(drop)?)
+            }
+            Codec::Snappy => fill(out, snap::raw::max_compress_len(block.len()), |room| {
+                snap::raw::Encoder::new().compress(block, room)
+            }),
+            Codec::Zstd => {
+                let zstd = match &mut self.zstd {
+                    Some(zstd) => zstd,
+                    empty => empty.insert(zstd::bulk::Compressor::new(FAST_LEVEL)?),
+                };
+                out.reserve(zstd::zstd_safe::compress_bound(block.len()));
+                let mut end = Cursor::new(out);
+                end.set_position(end.get_ref().len() as u64);
+                zstd.compress_to_buffer(block, &mut end).map(drop)
+            }
+        }
+    }
+}
+
+/// Lends `write` room for `bound` bytes at the end of `out`, and keeps as many as it says that it used.
+fn fill<E: ToString>(
+    out: &mut Vec<u8>,
+    bound: usize,
+    write: impl FnOnce(&mut [u8]) -> Result<usize, E>,
+) -> io::Result<()> {
+    let start = out.len();
+    out.resize(start + bound, 0);
+    let used = write(&mut out[start..]).map_err(|error| io::Error::other(error.to_string()))?;
+    out.truncate(start + used);
+    Ok(())
+}

@@ -1,0 +1,68 @@
+//! CANCEL EXPORT.
+
+use std::fmt;
+use std::sync::Arc;
+
+use arrow::array::{RecordBatch, StringArray};
+use arrow::compute::like;
+use async_trait::async_trait;
+use futures::future::join_all;
+use wharf_catalog::ExportJob;
+
+use super::ExportCondition;
+use super::job::USER_CANCEL;
+use crate::command::Command;
+use crate::engine::Core;
+use crate::error::{Error, Result};
+
+#[derive(Debug)]
+pub(crate) struct CancelExport {
+    pub database: String,
+    pub choice: Vec<ExportCondition>,
+}
+
+impl fmt::Display for CancelExport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "database={}", self.database)?;
+        self.choice.iter().try_for_each(|condition| match condition {
+            ExportCondition::Id(id) => write!(f, ", id={id}"),
+            ExportCondition::QueryId(id) => write!(f, ", query_id={id}"),
+            ExportCondition::Label(label) => write!(f, ", label={label}"),
+            ExportCondition::LabelLike(pattern) => write!(f, ", label like {pattern}"),
+            ExportCondition::State(state) => write!(f, ", state={}", state.name()),
+        })
+    }
+}
+
+#[async_trait]
+impl Command for CancelExport {
+    fn name(&self) -> &'static str {
+        "CancelExport"
+    }
+
+    /// Returns once the jobs have ended, so their labels are free and their files gone.
+    async fn run(&self, core: &Arc<Core>) -> Result<Option<RecordBatch>> {
+        let mut chosen = core.blocking(|| core.catalog.exports(core.catalog.database_id(&self.database)?))?;
+        chosen.retain(|job| self.choice.iter().all(|condition| satisfies(job, condition)));
+        let newest = chosen.last().ok_or_else(|| Error::invalid("Export job does not exist"))?;
+        let live: Vec<_> = chosen.iter().filter_map(|job| core.exports.find(&job.query_id)).collect();
+        live.iter().for_each(|job| job.stop(USER_CANCEL));
+        match join_all(live.iter().map(|job| job.outcome())).await.iter().any(Result::is_err) {
+            true => Ok(None),
+            false => Err(Error::invalid(format!("Export job {} has already ended", newest.label))),
+        }
+    }
+}
+
+fn satisfies(job: &ExportJob, condition: &ExportCondition) -> bool {
+    match condition {
+        ExportCondition::Id(id) => job.id.0 == *id,
+        ExportCondition::QueryId(id) => job.query_id == *id,
+        ExportCondition::Label(label) => job.label == *label,
+        ExportCondition::State(state) => job.state == *state,
+        ExportCondition::LabelLike(pattern) => {
+            like(&StringArray::new_scalar(&job.label), &StringArray::new_scalar(pattern))
+                .is_ok_and(|found| found.value(0))
+        }
+    }
+}

@@ -1,0 +1,178 @@
+//! Reads ranges of a call's files, and converts their values to the table's columns.
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, RecordBatch, StringViewArray, new_null_array};
+use arrow::datatypes::{DataType, SchemaRef};
+use datafusion::common::runtime::SpawnedTask;
+use futures::{FutureExt, StreamExt, TryStreamExt, stream};
+use wharf_catalog::ColumnType;
+
+use super::path_values::path_value;
+use super::sample::count_fields;
+use super::source::{FileColumn, Source};
+use crate::error::{Error, ErrorKind, Result};
+use crate::formats::{self, Format, ReadRequest, SourceBatch, SourceFile, WantedField};
+use crate::operator::{Batches, Call, Operator};
+use crate::table::loose_batch;
+use crate::values::{convert, out_of_bounds, text_at};
+
+/// Footers and headers are fetched this many files ahead of their rows.
+const FILES_AHEAD: usize = 8;
+/// How much of a value an error quotes.
+const SHOWN_CHARACTERS: usize = 60;
+
+#[derive(Debug)]
+pub(super) struct FilesScan {
+    pub source: Arc<Source>,
+    /// Positions among the source's columns.
+    pub columns: Vec<usize>,
+    /// For each lane, the positions of its files and its range of each.
+    pub lanes: Vec<Vec<(usize, Range<u64>)>>,
+}
+
+/// Where one file has a column's values.
+enum Origin {
+    /// A position among the fields that are read.
+    Field(usize),
+    Path(Option<String>),
+    Missing,
+}
+
+struct Reading {
+    scan: Arc<FilesScan>,
+    schema: SchemaRef,
+    origins: Vec<Origin>,
+    url: String,
+    is_typed: bool,
+    start: u64,
+}
+
+impl FilesScan {
+    async fn open(self: Arc<Self>, index: usize, range: Range<u64>, schema: SchemaRef) -> Result<Batches> {
+        let (source, options) = (&self.source, &self.source.options);
+        let file = source.open(&source.files[index]).await?;
+        let format = options.rule.for_file(&file.url)?;
+        let held = self.field_names(&file, &format).await?;
+        let (mut wanted, mut origins) = (Vec::new(), Vec::new());
+        for FileColumn { name, column_type, is_from_path } in self.columns.iter().map(|&at| &source.columns[at]) {
+            let exact = held.iter().position(|held| held == name);
+            origins.push(match exact.or_else(|| held.iter().position(|held| held.to_lowercase() == name.to_lowercase())) {
+                _ if *is_from_path => Origin::Path(path_value(&file.url, name)?),
+                Some(position) => {
+                    wanted.push(WantedField { name: name.clone(), position, as_json: *column_type == ColumnType::Json });
+                    Origin::Field(wanted.len() - 1)
+                }
+                None if options.fills_missing_columns || held.is_empty() => Origin::Missing,
+                None => {
+                    return Err(Error::unreadable(format!(
+                        r#"Column {name} is not in {}; add "fill_mismatch_column_with" = "null" to read it as NULL"#,
+                        file.url
+                    )));
+                }
+            });
+        }
+        let (url, is_typed, start) = (file.url.clone(), format.is_typed(), range.start);
+        let batches = formats::read(ReadRequest { file, format, range, field_count: held.len(), wanted });
+        let reading = Reading { scan: self, schema, origins, url, is_typed, start };
+        Ok(batches.map(move |batch| reading.convert(batch?)).boxed())
+    }
+
+    /// The names of the file's fields, in their order.
+    async fn field_names(&self, file: &SourceFile, format: &Format) -> Result<Vec<String>> {
+        if let Some(fields) = formats::inspect(file, format).await?.fields {
+            return Ok(fields.iter().map(|field| field.name().clone()).collect());
+        }
+        let Source { options, columns, .. } = &*self.source;
+        let stored = columns.iter().filter(|column| !column.is_from_path).map(|column| column.name.clone());
+        if matches!(format, Format::Json(_)) {
+            return Ok(stored.collect());
+        }
+        let count = count_fields(file, format).await?;
+        Ok(match &options.declared {
+            // A schema may name the columns of the path, whether or not the file holds them too.
+            Some(declared) if declared.len() == count => declared.iter().map(|(name, _)| name.clone()).collect(),
+            Some(_) if options.fills_missing_columns => stored.take(count).collect(),
+            Some(_) => stored.collect(),
+            None => (1..=count).map(|number| format!("{}{number}", options.number_prefix)).collect(),
+        })
+    }
+}
+
+impl Reading {
+    fn convert(&self, batch: SourceBatch) -> Result<RecordBatch> {
+        if let Some(row) = batch.malformed.first() {
+            return Err(self.bad_row(row.line, &row.fault));
+        }
+        let (source, rows) = (&self.scan.source, batch.lines.len());
+        let column = |(origin, &position): (&Origin, &usize)| {
+            let values: ArrayRef = match origin {
+                Origin::Field(field) => batch.columns[*field].clone(),
+                Origin::Path(Some(value)) => {
+                    Arc::new(StringViewArray::from_iter_values(std::iter::repeat_n(value, rows)))
+                }
+                Origin::Path(None) | Origin::Missing => new_null_array(&DataType::Null, rows),
+            };
+            let FileColumn { name, column_type, .. } = &source.columns[position];
+            let converted = convert(&values, column_type, &source.zone)
+                .map_err(|error| error.context(format!("Column {name} of {}", self.url)))?;
+            // DATETIME has no nanoseconds, and no other type could be chosen to keep them.
+            let is_cut = converted.truncated.filter(|_| !(self.is_typed && holds_datetime(column_type)));
+            let misfits = converted.nulled.or(is_cut).or_else(|| {
+                source.options.declared.as_ref().and_then(|_| out_of_bounds(&converted.values, column_type))
+            });
+            let Some(row) = misfits.and_then(|rows| rows.set_indices().next()) else { return Ok(converted.values) };
+            let value: String = text_at(&values, row).unwrap_or_default().chars().take(SHOWN_CHARACTERS).collect();
+            let advice = match source.options.declared {
+                Some(_) => "give it a wider type in the schema property",
+                None => "give the schema property, or raise auto_detect_sample_rows and auto_detect_sample_files",
+            };
+            let reason = format!("the value '{value}' of column {name} does not fit {column_type}; {advice}");
+            Err(self.bad_row(batch.lines.value(row), &reason))
+        };
+        let columns = self.origins.iter().zip(&self.scan.columns).map(column).collect::<Result<_>>()?;
+        loose_batch(&self.schema, columns, rows)
+    }
+
+    fn bad_row(&self, line: u64, reason: &dyn fmt::Display) -> Error {
+        let place = match (self.is_typed, self.start) {
+            (true, _) => format!("row {line}"),
+            (false, 0) => format!("line {line}"),
+            (false, start) => format!("line {line} after byte {start}"),
+        };
+        Error::new(ErrorKind::DataQuality, format!("{}, {place}: {reason}", self.url))
+    }
+}
+
+fn holds_datetime(column_type: &ColumnType) -> bool {
+    match column_type {
+        ColumnType::Array(inner) | ColumnType::Map(_, inner) => holds_datetime(inner),
+        ColumnType::Struct(fields) => fields.iter().any(|(_, field)| holds_datetime(field)),
+        other => matches!(other, ColumnType::DateTime { .. }),
+    }
+}
+
+impl fmt::Display for FilesScan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Source { options, files, columns, .. } = &*self.source;
+        let names: Vec<_> = self.columns.iter().map(|&position| columns[position].name.as_str()).collect();
+        write!(f, "paths=[{}], files={}, columns=[{}]", options.paths.join(", "), files.len(), names.join(", "))
+    }
+}
+
+impl Operator for FilesScan {
+    fn name(&self) -> &str {
+        "FilesScanExec"
+    }
+
+    fn execute(self: Arc<Self>, lane: usize, call: Call) -> Result<Batches> {
+        let (remote, ranges) = (self.source.remote.clone(), stream::iter(self.lanes[lane].clone()));
+        let open = move |(index, range)| SpawnedTask::spawn(self.clone().open(index, range, call.schema.clone()));
+        let batches = ranges.map(open).buffered(FILES_AHEAD).map(|opened| opened?).try_flatten();
+        // Decoding may never wait, and the query must be able to stop and others to run.
+        let batches = batches.then(|batch| tokio::task::yield_now().map(|()| batch));
+        Ok(batches.map_err(move |error| remote.scrub(error)).boxed())
+    }
+}
