@@ -148,9 +148,12 @@ impl Delivery {
     async fn move_staged(&self) -> Result<()> {
         let staged = std::mem::take(&mut *self.staged.lock());
         let moves = stream::iter(staged).map(|(hidden, name)| async move {
-            self.destination.directory.rename(&hidden, &name).await.map_err(|error| self.cannot_write(&name, error))?;
-            self.placed.lock().push(name);
-            Ok(())
+            let outcome = self.destination.directory.rename(&hidden, &name).await;
+            // A move whose answer was lost may have happened. No manifest may outlive its files.
+            if outcome.is_ok() || name == self.names.manifest() {
+                self.placed.lock().push(name.clone());
+            }
+            outcome.map_err(|error| self.cannot_write(&name, error))
         });
         let outcomes: Vec<Result<()>> = moves.buffer_unordered(CONCURRENT_REQUESTS).collect().await;
         outcomes.into_iter().collect()

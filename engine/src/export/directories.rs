@@ -10,6 +10,8 @@ use crate::files::NULL_SEGMENT;
 use crate::formats::write::OutputColumn;
 use crate::values::TextFormatter;
 
+const MAX_DIRECTORIES: usize = 10_000;
+
 /// A row, as the position of its batch and its position there.
 pub(super) type RowIndex = (usize, usize);
 
@@ -69,9 +71,19 @@ impl Directories {
                     None => _ = directories.insert(path.clone(), vec![(index, row)]),
                 }
             }
+            check_count(directories.len())?;
         }
         Ok(directories.into_iter().map(|(path, rows)| (String::from_utf8_lossy(&path).into_owned(), rows)).collect())
     }
+}
+
+pub(super) fn check_count(directories: usize) -> Result<()> {
+    if directories > MAX_DIRECTORIES {
+        return Err(Error::invalid(format!(
+            "partition_by makes more than {MAX_DIRECTORIES} directories; choose columns with fewer values"
+        )));
+    }
+    Ok(())
 }
 
 /// Whatever the text, it stays within one segment that is not hidden, has no wildcard and is not

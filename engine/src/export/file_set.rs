@@ -9,11 +9,11 @@ use parking_lot::Mutex;
 use serde::Serialize;
 
 use super::delivery::{CONCURRENT_REQUESTS, Delivery, Upload};
+use super::directories::check_count;
 use super::options::ExportOptions;
 use crate::error::{Error, Result};
 use crate::formats::write::{Assembler, Chunk, Encoder};
 
-const MAX_DIRECTORIES: usize = 10_000;
 /// For what a file of no rows lacks, such as a byte order mark.
 const SPARE_BYTES: u64 = 64;
 
@@ -64,7 +64,9 @@ impl FileSet {
     pub fn new(delivery: Arc<Delivery>, encoder: Encoder, options: ExportOptions) -> Result<Self> {
         let empty_file_bytes = encoder.start_file()?.finish()?.len() as u64;
         if empty_file_bytes > options.max_file_bytes / 2 {
-            return Err(Error::invalid(format!("max_file_size is too small: a file of no rows takes {empty_file_bytes} bytes")));
+            return Err(Error::invalid(format!(
+                "max_file_size is too small: a file of no rows takes {empty_file_bytes} bytes"
+            )));
         }
         let room_bytes = options.max_file_bytes - empty_file_bytes - SPARE_BYTES;
         let (rows, series, open_files, written) = Default::default();
@@ -120,12 +122,7 @@ impl FileSet {
     fn series(&self, directory: &str, writer: usize) -> Result<SharedSeries> {
         let mut all = self.series.lock();
         let series = all.entry(directory.to_owned()).or_default().entry(writer).or_default().clone();
-        if all.len() > MAX_DIRECTORIES {
-            return Err(Error::invalid(format!(
-                "partition_by makes more than {MAX_DIRECTORIES} directories; choose columns with fewer values"
-            )));
-        }
-        Ok(series)
+        check_count(all.len()).map(|()| series)
     }
 
     async fn open(&self, place: Place) -> Result<OpenFile> {

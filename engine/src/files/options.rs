@@ -125,6 +125,9 @@ pub(crate) fn take_path(function: FileFunction, properties: &mut Properties, pol
         (FileFunction::S3, Some((scheme @ ("http" | "https"), rest))) => {
             let malformed = || Error::invalid("uri must be like s3://bucket/key or https://bucket.endpoint/key");
             let (host, rest) = rest.trim_start_matches('/').split_once('/').ok_or_else(malformed)?;
+            if rest.split_once('?').is_some_and(|(_, query)| query.contains('=')) {
+                return Err(Error::unsupported("Parameters in a uri are not supported; give them as properties"));
+            }
             let is_path_style = properties.clone().take_bool(&["use_path_style"])?.unwrap_or(false);
             let (url, endpoint) = match host.split_once('.') {
                 _ if is_path_style => (format!("s3://{rest}"), host),

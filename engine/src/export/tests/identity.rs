@@ -86,13 +86,16 @@ async fn enclosed_csv_loads_back() {
         (r#"'enclose' = '"', 'escape' = '\\'"#, r#"(enclose = '"' escape = '\\')"#),
         (r#"'enclose' = "'", 'null_marker' = ''"#, r#"(enclose = "'" null_marker = '')"#),
         (
-            r#"'enclose' = '"', 'format' = 'csv_with_names_and_types', 'column_separator' = ',', 'max_file_size' = '32KB'"#,
+            r#"'enclose' = '"', 'format' = 'csv_with_names_and_types', 'column_separator' = ',',
+            'max_file_size' = '32KB'"#,
             r#"columns terminated by ',' format as csv_with_names_and_types (enclose = '"')"#,
         ),
         (
             r#"'enclose' = '"', 'column_separator' = '||', 'line_delimiter' = '\r\n'"#,
             r#"columns terminated by '||' rows terminated by '\r\n' (enclose = '"')"#,
         ),
+        (r#"'enclose' = '"', 'parallelism' = '4'"#, quoted),
+        (r#"'enclose' = '"', 'partition_by' = 'flag, code'"#, quoted),
     ];
     check_identity(EVERY_TYPE, &variants, &[600, 1, 130], false).await;
 }

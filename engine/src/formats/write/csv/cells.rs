@@ -73,7 +73,8 @@ fn checked(text: BinaryViewArray, column: &OutputColumn) -> Result<BinaryViewArr
         return Ok(text);
     }
     Err(Error::invalid(format!(
-        r#"Column {} holds bytes that are not UTF-8, which would not load back from CSV; set "format" to parquet or orc"#,
+        "Column {} holds bytes that are not UTF-8, which would not load back from CSV; \
+         set \"format\" to parquet or orc, or export encode(value, 'hex')",
         column.name
     )))
 }
