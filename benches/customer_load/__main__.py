@@ -22,7 +22,7 @@ from harness.minio_server import BUCKET, MinioServer
 def main() -> None:
     options = parse_options()
     if "wharf" in options.engines and not options.wharf:
-        options = replace(options, wharf=_build_wharf())
+        options = replace(options, wharf=build_wharf())
     cache = cached("bench")
     print(f"Preparing {options.rows:,} customers in {cache}", file=sys.stderr)
     dataset = cached_dataset(cache, options.rows)
@@ -42,7 +42,7 @@ def main() -> None:
     print(render(results, options.rows))
 
 
-def _build_wharf() -> Path:
+def build_wharf() -> Path:
     repository = Path(__file__).parents[2]
     subprocess.run(["cargo", "build", "--release", "--locked"], cwd=repository, check=True)
     return Path(os.environ["CARGO_TARGET_DIR"], "release", "wharf")

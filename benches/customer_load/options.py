@@ -30,7 +30,7 @@ def parse_options() -> Options:
     )
     for flag, names in (("--formats", FORMAT_TITLES), ("--engines", ENGINE_TITLES)):
         parser.add_argument(
-            flag, type=_subset_of(names), default=",".join(names), help="default: %(default)s"
+            flag, type=subset_of(names), default=",".join(names), help="default: %(default)s"
         )
     parser.add_argument(
         "--s3", action="store_true", help="also time Wharf loading from MinIO on loopback"
@@ -56,7 +56,7 @@ def parse_options() -> Options:
     return options
 
 
-def _subset_of(names: Collection[str]) -> Callable[[str], list[str]]:
+def subset_of(names: Collection[str]) -> Callable[[str], list[str]]:
     def parse(text: str) -> list[str]:
         chosen = text.lower().split(",")
         if not set(chosen) <= set(names):

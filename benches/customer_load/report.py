@@ -32,9 +32,9 @@ def render(results: Sequence[Series], rows: int) -> str:
     lines = [
         f"{rows:,} TPC-DS customers into a synced table, median of {len(results[0].runs)}.",
         "",
-        _table_row(headings),
-        _table_row(["---", "---", *["---:"] * (len(headings) - 2)]),
-        *(_table_row(_cells(series, peers, results)) for series in results),
+        table_row(headings),
+        table_row(["---", "---", *["---:"] * (len(headings) - 2)]),
+        *(table_row(_cells(series, peers, results)) for series in results),
         "",
         "- Every load was checked against its source.",
         "- Peak memory is the highest resident size of any run. A peer's includes its Python host.",
@@ -48,17 +48,17 @@ def _cells(series: Series, peers: Sequence[str], results: Sequence[Series]) -> l
     trial = series.trial
     seconds = [run.seconds for run in series.runs]
     return [
-        f"{FORMAT_TITLES[trial.file_format]}, {_megabytes(trial.source.stat().st_size)}",
+        f"{FORMAT_TITLES[trial.file_format]}, {megabytes(trial.source.stat().st_size)}",
         trial.title,
         f"{series.median_seconds:.2f}",
         f"{min(seconds):.2f} to {max(seconds):.2f}",
-        *(_speed_ratio(series, peer, results) for peer in peers),
-        _megabytes(max(run.peak_memory_bytes for run in series.runs)),
-        _megabytes(median(run.stored_bytes for run in series.runs)),
+        *(speed_ratio(series, peer, results) for peer in peers),
+        megabytes(max(run.peak_memory_bytes for run in series.runs)),
+        megabytes(median(run.stored_bytes for run in series.runs)),
     ]
 
 
-def _speed_ratio(series: Series, peer: str, results: Sequence[Series]) -> str:
+def speed_ratio(series: Series, peer: str, results: Sequence[Series]) -> str:
     """Wharf's rate over the peer's for the same format, so above 1 means Wharf is faster."""
     if series.trial.engine != "wharf":
         return ""
@@ -68,9 +68,9 @@ def _speed_ratio(series: Series, peer: str, results: Sequence[Series]) -> str:
     return "n/a"
 
 
-def _megabytes(size_bytes: float) -> str:
+def megabytes(size_bytes: float) -> str:
     return f"{size_bytes / 1e6:,.0f} MB"
 
 
-def _table_row(cells: Iterable[str]) -> str:
+def table_row(cells: Iterable[str]) -> str:
     return f"| {' | '.join(cells)} |"

@@ -36,7 +36,7 @@ def measure(trial: Trial, checks: Checks, scratch: Path) -> Measurement:
 
 
 def _measure_here(trial: Trial, checks: Checks, directory: Path) -> Measurement:
-    with _start_engine(trial, directory) as engine:
+    with start_engine(trial, directory) as engine:
         started = time.perf_counter()
         engine.load()
         seconds = time.perf_counter() - started
@@ -48,7 +48,7 @@ def _measure_here(trial: Trial, checks: Checks, directory: Path) -> Measurement:
     return measurement
 
 
-def _start_engine(trial: Trial, directory: Path) -> AbstractContextManager[Engine]:
+def start_engine(trial: Trial, directory: Path) -> AbstractContextManager[Engine]:
     # Imported by name, so that the process holds no other engine's library.
     module = importlib.import_module(f"customer_load.engines.{trial.engine}")
     engine: AbstractContextManager[Engine] = module.start(trial, directory)

@@ -20,6 +20,11 @@ def peak_memory_bytes(pid: int) -> int:
     return _bytes(_proc_fields(f"{pid}/status")["VmHWM"])
 
 
+def reset_peak_memory(pid: int) -> None:
+    """The peak starts again from the present resident size."""
+    Path(f"/proc/{pid}/clear_refs").write_text("5")
+
+
 def directory_bytes(directory: Path) -> int:
     return sum(path.stat().st_size for path in directory.rglob("*") if path.is_file())
 

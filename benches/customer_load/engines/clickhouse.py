@@ -55,6 +55,9 @@ class ClickHouse:
                 storage_file_read_method = 'pread', format_csv_delimiter = '|'"""
         )
 
+    def execute(self, sql: str) -> None:
+        self._session.query(sql)
+
     def query_row(self, sql: str) -> Sequence[object]:
         result = self._session.query(
             f"{sql} SETTINGS output_format_json_quote_64bit_integers = 0", "JSONCompactEachRow"

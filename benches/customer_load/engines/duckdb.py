@@ -42,6 +42,9 @@ class DuckDB:
         )
         self._connection.execute("CHECKPOINT")
 
+    def execute(self, sql: str) -> None:
+        self._connection.execute(sql)
+
     def query_row(self, sql: str) -> Sequence[object]:
         # DuckDB's octet_length takes only BLOBs; strlen counts the bytes of a string.
         return self._connection.execute(sql.replace("octet_length(", "strlen(")).fetchall()[0]

@@ -44,6 +44,9 @@ class Wharf:
         )
         self._client.finish_load("customers", LOAD_TIMEOUT_SECONDS)
 
+    def execute(self, sql: str) -> None:
+        self._client.query(sql)
+
     def query_row(self, sql: str) -> Sequence[object]:
         return self._client.query(sql)[0]
 

@@ -1,0 +1,1 @@
+"""Exports TPC-DS customers from a table to synced files with Wharf, ClickHouse and DuckDB."""
