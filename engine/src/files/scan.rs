@@ -59,10 +59,12 @@ impl FilesScan {
         let (mut wanted, mut origins) = (Vec::new(), Vec::new());
         for FileColumn { name, column_type, is_from_path } in self.columns.iter().map(|&at| &source.columns[at]) {
             let exact = held.iter().position(|held| held == name);
-            origins.push(match exact.or_else(|| held.iter().position(|held| held.to_lowercase() == name.to_lowercase())) {
+            let position = exact.or_else(|| held.iter().position(|held| held.to_lowercase() == name.to_lowercase()));
+            origins.push(match position {
                 _ if *is_from_path => Origin::Path(path_value(&file.url, name)?),
                 Some(position) => {
-                    wanted.push(WantedField { name: name.clone(), position, as_json: *column_type == ColumnType::Json });
+                    let as_json = *column_type == ColumnType::Json;
+                    wanted.push(WantedField { name: name.clone(), position, as_json });
                     Origin::Field(wanted.len() - 1)
                 }
                 None if options.fills_missing_columns || held.is_empty() => Origin::Missing,
