@@ -7,11 +7,11 @@ from customer_export.engines import can_write
 from customer_export.options import parse_options
 from customer_export.report import render
 from customer_export.trial import measure
-from customer_load.__main__ import build_wharf
 from customer_load.checks import WrongContentsError
 from customer_load.dataset import Dataset, cached_dataset
 from customer_load.engines import Trial
 from customer_load.report import Series
+from harness.build import build_wharf
 from harness.cache import cached
 
 

@@ -8,7 +8,7 @@ import customer_export
 from customer_export.engines import can_write
 from customer_load.dataset import MAX_ROWS
 from customer_load.engines import ENGINE_TITLES, FORMAT_TITLES
-from customer_load.options import subset_of
+from harness.arguments import subset_of
 
 
 @dataclass(frozen=True)

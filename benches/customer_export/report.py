@@ -5,8 +5,9 @@ from statistics import median
 
 from customer_export.engines import CODECS
 from customer_load.engines import ENGINE_TITLES, FORMAT_TITLES
-from customer_load.report import Series, megabytes, speed_ratio, table_row
+from customer_load.report import Series, speed_ratio
 from harness.machine import describe_hardware
+from harness.markdown import megabytes, table
 
 
 def render(results: Sequence[Series], rows: int) -> str:
@@ -20,9 +21,7 @@ def render(results: Sequence[Series], rows: int) -> str:
     lines = [
         f"{rows:,} TPC-DS customers into one synced file, median of {len(results[0].runs)}.",
         "",
-        table_row(headings),
-        table_row([*["---"] * 3, *["---:"] * (len(headings) - 3)]),
-        *(table_row(_cells(series, peers, results)) for series in results),
+        table(headings, (_cells(series, peers, results) for series in results), text_columns=3),
         "",
         "- pyarrow read every file back, and it was checked against the source.",
         "- Peak memory is the highest resident size during any export. It includes what the engine"

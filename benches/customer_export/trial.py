@@ -1,11 +1,9 @@
 """One export by one engine: timed, measured and checked."""
 
-import multiprocessing
 import os
-import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
@@ -17,21 +15,21 @@ from customer_load.dataset import SCHEMA
 from customer_load.engines import Trial
 from customer_load.expectations import expected_aggregates
 from customer_load.trial import Measurement, start_engine
+from harness.isolation import run_isolated
 from harness.machine import directory_bytes, peak_memory_bytes, reset_peak_memory
 
 
 def measure(trial: Trial, checks: Checks, scratch: Path) -> Measurement:
-    """The table is filled from `trial.source`, a Parquet file, and written in the trial's format.
+    """Fills the table from `trial.source`, a Parquet file, and writes the trial's format."""
+    return run_isolated(partial(_measure_and_verify, trial, checks), [trial.source], scratch)
 
-    The engine runs in a fresh process, so that an embedded one's peak memory is its own.
-    """
-    with tempfile.TemporaryDirectory(dir=scratch) as directory:
-        output = Path(directory, "files", "output")
-        output.mkdir(parents=True)
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            measurement = process.submit(_measure_here, trial, Path(directory), output).result()
-        (written,) = output.glob("customer*")
-        _verify(_read(written, trial.file_format), checks)
+
+def _measure_and_verify(trial: Trial, checks: Checks, directory: Path) -> Measurement:
+    output = directory / "files" / "output"
+    output.mkdir(parents=True)
+    measurement = _measure_here(trial, directory, output)
+    (written,) = output.glob("customer*")
+    _verify(_read(written, trial.file_format), checks)
     return measurement
 
 

@@ -3,7 +3,7 @@
 use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
-use crate::catalog::{Json, next_id, records};
+use crate::store::{Json, records};
 use crate::{Catalog, DatabaseId, Error, JobId, Result};
 
 /// It never holds a storage secret.
@@ -65,15 +65,15 @@ impl ExportState {
 impl Catalog {
     /// Gives a new job its id and takes its label.
     pub fn submit_export(&self, database: &str, mut job: ExportJob) -> Result<ExportJob> {
-        let mut connection = self.connection()?;
+        let mut connection = self.store.connection()?;
         let database = self.database_id(database)?;
         let sql = connection.transaction()?;
-        job.id = JobId(next_id(&sql)?);
+        job.id = JobId(self.store.next_id());
         let record = params![job.id, database, job.label, Json(&job)];
         if sql.execute("INSERT OR IGNORE INTO exports VALUES (?, ?, ?, NULL, ?)", record)? == 0 {
             return Err(Error::LabelUsed(job.label));
         }
-        sql.commit()?;
+        self.store.seal(sql)?;
         Ok(job)
     }
 
@@ -81,22 +81,22 @@ impl Catalog {
     pub fn update_export(&self, job: &ExportJob) -> Result<()> {
         let held_label = (job.state != ExportState::Cancelled).then_some(&job.label);
         let update = "UPDATE exports SET held_label = ?, ended_at_ms = ?, record = ? WHERE id = ?";
-        self.connection()?.execute(update, params![held_label, job.ended_at_ms, Json(job), job.id])?;
+        self.store.connection()?.execute(update, params![held_label, job.ended_at_ms, Json(job), job.id])?;
         Ok(())
     }
 
     /// In the order of their ids.
     pub fn exports(&self, database: DatabaseId) -> Result<Vec<ExportJob>> {
-        records(&*self.connection()?, "SELECT record FROM exports WHERE database_id = ? ORDER BY id", [database])
+        records(&*self.store.connection()?, "SELECT record FROM exports WHERE database_id = ? ORDER BY id", [database])
     }
 
     pub fn unfinished_exports(&self) -> Result<Vec<ExportJob>> {
-        records(&*self.connection()?, "SELECT record FROM exports WHERE ended_at_ms IS NULL", [])
+        records(&*self.store.connection()?, "SELECT record FROM exports WHERE ended_at_ms IS NULL", [])
     }
 
     /// Forgets the jobs that ended before a time, and frees their labels.
     pub fn expire_exports(&self, ended_before_ms: i64) -> Result<()> {
-        self.connection()?.execute("DELETE FROM exports WHERE ended_at_ms < ?", [ended_before_ms])?;
+        self.store.connection()?.execute("DELETE FROM exports WHERE ended_at_ms < ?", [ended_before_ms])?;
         Ok(())
     }
 }

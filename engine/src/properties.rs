@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 
+const MIN_LIKENESS: f64 = 1.0 / 3.0;
+
 /// Keys match in any letter case. Values may be secrets, so `Debug` shows keys alone.
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Properties {
@@ -47,6 +49,16 @@ impl Properties {
         self.take_entry(names).map(parse).transpose()
     }
 
+    /// The value must be one of the words, in any letter case.
+    pub fn take_choice<T: Copy>(&mut self, name: &str, choices: &[(&str, T)]) -> Result<Option<T>> {
+        let Some(value) = self.take(&[name]) else { return Ok(None) };
+        let found = choices.iter().find(|(word, _)| word.eq_ignore_ascii_case(value.trim()));
+        let words = || choices.iter().map(|(word, _)| *word).collect::<Vec<_>>().join(", ");
+        found
+            .map(|(_, choice)| Some(*choice))
+            .ok_or_else(|| Error::invalid(format!("{name} must be one of {}", words())))
+    }
+
     /// Removes and returns every property whose key passes the test.
     pub fn take_matching(&mut self, mut test: impl FnMut(&str) -> bool) -> Vec<(String, String)> {
         self.entries.extract_if(.., |(key, _)| test(key)).collect()
@@ -62,17 +74,23 @@ impl Properties {
     }
 
     fn take_entry(&mut self, names: &[&str]) -> Option<(String, String)> {
+        if self.entries.is_empty() {
+            return None;
+        }
         self.understood.extend(names.iter().map(|name| (*name).to_owned()));
         self.take_matching(|key| names.iter().any(|name| name.eq_ignore_ascii_case(key))).pop()
     }
 }
 
-/// The candidate spelled most like `name`.
+/// The candidate spelled most like `name`, unless even that one would be a wild guess.
 pub(crate) fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     // Scoring is quadratic, and no valid name is this long.
     let name: String = name.to_lowercase().chars().take(128).collect();
     let likeness = |candidate: &str| strsim::normalized_damerau_levenshtein(&name, &candidate.to_lowercase());
-    candidates.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+    candidates
+        .into_iter()
+        .max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+        .filter(|best| likeness(best) >= MIN_LIKENESS)
 }
 
 impl<K: Into<String>, V: Into<String>> FromIterator<(K, V)> for Properties {

@@ -1,18 +1,22 @@
 //! Databases and tables coming, changing and going. No statement here rewrites a stored file.
 
 mod alter;
+mod compact;
 mod create;
 mod definition;
 mod dynamic;
+mod features;
 mod partitions;
 mod properties;
 mod rules;
 mod stored_rows;
 
 use datafusion::execution::SessionState;
-use wharf_catalog::TableEdit;
+use wharf_catalog::{Origin, TableEdit};
 
+pub(crate) use self::compact::Compact;
 pub(crate) use self::dynamic::keep_dynamic_partitions;
+pub(crate) use self::features::{BATCH_DELETE, EnableFeature};
 pub(crate) use self::partitions::bound_text;
 pub(crate) use self::properties::take_physical_properties;
 use crate::error::{Error, ErrorKind, Result};
@@ -20,7 +24,7 @@ use crate::maintenance::collect_garbage;
 use crate::session::{Done, Scope};
 use crate::sql::ast::{Ddl, Name};
 use crate::system::is_information_schema;
-use crate::table::named_partition;
+use crate::table::{history, named_partition};
 
 const MAX_NAME_BYTES: usize = 256;
 
@@ -51,29 +55,37 @@ pub(crate) async fn run(ddl: Ddl, scope: &mut Scope, state: &SessionState) -> Re
             scope.current_database.take_if(|current| *current == name);
             Ok(())
         }
-        Ddl::DropTable { name, if_exists } => {
-            let dropped = scope.table(&name).and_then(|table| Ok(core.blocking(|| catalog.drop_table(&table))?));
+        Ddl::DropTable { name, if_exists, for_good } => {
+            let dropped = scope.table(&name).and_then(|table| {
+                Ok(core.blocking(|| catalog.drop_table(&table, for_good || history::keep_ms(&table.schema) == 0))?)
+            });
             excusing(dropped, if_exists, &[ErrorKind::UnknownTable, ErrorKind::UnknownDatabase])
         }
-        Ddl::Truncate { table, partitions } => core.blocking(|| truncate(&table, partitions, scope)),
+        Ddl::Truncate { table, partitions } => truncate(&table, partitions, scope).await,
     }?;
     core.blocking(|| collect_garbage(&core));
     Ok(Done::default())
 }
 
-fn truncate(table: &Name, partitions: Option<Vec<String>>, scope: &Scope) -> Result<()> {
-    scope.core.catalog.alter_table(&*scope.table(table)?, "truncate", |edit| {
+async fn truncate(table: &Name, partitions: Option<Vec<String>>, scope: &Scope) -> Result<()> {
+    let (table, _lock) = scope.lock_table(table).await?;
+    let empty = |edit: &mut TableEdit| {
         let Some(names) = partitions else { return Ok(edit.truncate()?) };
         for name in names {
             edit.truncate_partition(named_partition(edit.table(), &name)?.id)?;
         }
         forget_sources_if_empty(edit)
-    })
+    };
+    scope.core.blocking(|| scope.core.catalog.alter_table(&table, Origin::statement("TRUNCATE", &scope.user), empty))
 }
 
 /// With no row left, the table has had no source file either.
 fn forget_sources_if_empty(edit: &mut TableEdit) -> Result<()> {
-    if edit.table().files.is_empty() { Ok(edit.truncate()?) } else { Ok(()) }
+    if edit.table().files.iter().all(|file| file.dead.len() == file.contents.rows) {
+        Ok(edit.truncate()?)
+    } else {
+        Ok(())
+    }
 }
 
 /// For IF EXISTS and IF NOT EXISTS.
@@ -81,7 +93,7 @@ fn excusing(outcome: Result<()>, is_excused: bool, kinds: &[ErrorKind]) -> Resul
     outcome.or_else(|error| if is_excused && kinds.contains(&error.kind()) { Ok(()) } else { Err(error) })
 }
 
-fn check_name(what: &str, name: &str) -> Result<()> {
+pub(crate) fn check_name(what: &str, name: &str) -> Result<()> {
     if name.trim().is_empty() || name.len() > MAX_NAME_BYTES || name.contains(char::is_control) {
         let rule = format!("it must have 1 to {MAX_NAME_BYTES} bytes and no control characters");
         return Err(Error::invalid(format!("Incorrect {what} name '{}': {rule}", name.escape_debug())));

@@ -10,13 +10,14 @@ use super::explain::explain;
 use super::interrupt::Interrupt;
 use super::{Done, Outcome, Rows, Scope};
 use crate::command::{self, Command};
+use crate::ddl::{self, Compact, EnableFeature};
 use crate::error::{Error, Result};
 use crate::export::{Answer, CancelExport, ExportPlan};
 use crate::load::{AlterLoad, CancelLoad, DryRun, InsertPlan, LoadLabel, LoadRequest};
-use crate::sql::ast::{Assignment, Parsed, Show};
+use crate::sql::ast::{Assignment, History, Parsed, Show};
 use crate::sql::{self, FileCall, PlannedQuery, Statement};
 use crate::system::plan_show;
-use crate::{ddl, files};
+use crate::{files, history};
 
 pub(super) async fn run(mut statement: Statement, scope: &mut Scope, interrupt: Interrupt) -> Result<Outcome> {
     let calls = sql::take_file_calls(&mut statement)?;
@@ -55,7 +56,12 @@ async fn run_parsed(
         }
         Parsed::Insert(insert) => {
             let plan = interrupt.guard(InsertPlan::new(insert, scope, &state)).await??;
-            (done, scope.warnings) = plan.run(scope, &state).await?;
+            (done, scope.warnings) = plan.run(scope, &state, None).await?;
+        }
+        Parsed::Modify(modify) => {
+            let (table, lock) = interrupt.guard(scope.lock_table(&modify.table)).await??;
+            let plan = interrupt.guard(InsertPlan::of_modify(modify, table, scope, &state)).await??;
+            (done, scope.warnings) = plan.run(scope, &state, Some(lock)).await?;
         }
         Parsed::Export(export) => {
             let plan = interrupt.guard(ExportPlan::new(export, scope, &state)).await??;
@@ -127,6 +133,11 @@ pub(super) fn plan(
         Parsed::AlterLoad { label, properties } => {
             of(AlterLoad::new(scope.database(label.database)?, label.name, properties)?, Vec::new())?
         }
+        Parsed::EnableFeature { table, feature, properties } => {
+            of(EnableFeature::new(&table, &feature, properties, scope)?, Vec::new())?
+        }
+        Parsed::History(statement) => history::plan(statement, scope)?,
+        Parsed::Compact { table, partitions } => of(Compact::new(&*scope.table(&table)?, &partitions)?, Vec::new())?,
         _ => return Err(Error::unsupported("EXPLAIN is not supported for this kind of statement")),
     };
     Ok((query, None))
@@ -158,7 +169,15 @@ async fn set(assignments: Vec<Assignment>, scope: &mut Scope, state: &SessionSta
 fn check_writable(parsed: &Parsed, scope: &Scope) -> Result<()> {
     let writes = match parsed {
         Parsed::Load(load) => !load.is_dry_run,
-        other => matches!(other, Parsed::Insert(_) | Parsed::Ddl(_) | Parsed::CleanLabel { .. }),
+        Parsed::History(statement) => !matches!(statement, History::Vacuum { is_dry_run: true, .. }),
+        other => matches!(
+            other,
+            Parsed::Insert(_)
+                | Parsed::Modify(_)
+                | Parsed::Ddl(_)
+                | Parsed::EnableFeature { .. }
+                | Parsed::CleanLabel { .. }
+        ),
     };
     match writes && (scope.is_read_only || scope.variables.is_on("transaction_read_only")) {
         true => Err(Error::invalid("Cannot execute statement in a READ ONLY transaction")),

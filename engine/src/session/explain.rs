@@ -42,6 +42,9 @@ pub(super) async fn explain(
         sections.push(("Logical plan", plan.display_indent().to_string()));
         sections.push(("Physical plan", operators(&state.create_physical_plan(&plan).await?)));
         sections.push(("Export pipeline", operators(&pipeline)));
+    } else if let Parsed::Modify(modify) = parsed {
+        let table = scope.table(&modify.table)?;
+        sections.push(("Physical plan", operators(&InsertPlan::of_modify(modify, table, scope, &state).await?.plan)));
     } else {
         let (query, request) = dispatch::plan(parsed, scope, &state)?;
         sections.push(("Logical plan", state.optimize(&query.plan)?.display_indent().to_string()));

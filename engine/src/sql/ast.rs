@@ -14,6 +14,7 @@ pub(crate) enum Parsed {
         statement: Box<Parsed>,
     },
     Insert(Insert),
+    Modify(Modify),
     Load(Load),
     /// `choice` selects from the database's jobs as SHOW LOAD lists them.
     CancelLoad {
@@ -34,6 +35,16 @@ pub(crate) enum Parsed {
         choice: Vec<ExportCondition>,
     },
     Ddl(Ddl),
+    History(History),
+    EnableFeature {
+        table: Name,
+        feature: String,
+        properties: Properties,
+    },
+    Compact {
+        table: Name,
+        partitions: Vec<String>,
+    },
     /// `view` is a query over the table [`LISTING`].
     Show {
         subject: Show,
@@ -74,6 +85,16 @@ pub(crate) enum Show {
     Config,
     Brokers,
     Exports { database: Option<String> },
+    History(Name),
+    Tags(Name),
+    Frontends,
+    Backends,
+    Tablets { table: Name, partitions: Option<Vec<String>> },
+    Tablet(i64),
+    Replicas(i64),
+    ColumnChanges(Option<String>),
+    StreamLoads(Option<String>),
+    Transactions { database: Option<String>, label: Option<String> },
     Loads { scope: JobScope, label: Option<String> },
     LoadWarnings { scope: JobScope, label: Option<String> },
 }
@@ -106,6 +127,18 @@ pub(crate) struct Insert {
     pub label: Option<String>,
     pub columns: Option<Vec<String>>,
     pub source: Box<Query>,
+    pub overwrites: bool,
+}
+
+/// UPDATE or DELETE. Expressions are canonical SQL text.
+pub(crate) struct Modify {
+    pub table: Name,
+    pub partitions: Option<Vec<String>>,
+    pub alias: Option<String>,
+    /// None for DELETE.
+    pub assignments: Option<Vec<(String, String)>>,
+    /// What would follow the table in a SELECT of the same rows.
+    pub rest: String,
 }
 
 pub(crate) struct Load {
@@ -131,15 +164,56 @@ pub(crate) struct Description {
     pub assignments: Vec<(String, String)>,
     pub preceding_filter: Option<String>,
     pub filter: Option<String>,
+    pub keys: KeyClauses,
+}
+
+/// What a load says of a keyed table's hidden columns.
+#[derive(Default, PartialEq, Eq)]
+pub(crate) struct KeyClauses {
+    pub merge_type: Option<MergeType>,
+    pub delete_on: Option<String>,
+    /// The field or column that gives the sequence.
+    pub sequence: Option<String>,
+    /// Those that follow the table's columns in the source.
+    pub hidden_fields: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum MergeType {
+    Append,
+    Delete,
+    Merge,
+}
+
+impl MergeType {
+    pub const NAMES: [(&str, Self); 3] = [("APPEND", Self::Append), ("DELETE", Self::Delete), ("MERGE", Self::Merge)];
 }
 
 pub(crate) enum Ddl {
     CreateDatabase { name: String, if_not_exists: bool, properties: Properties },
     DropDatabase { name: String, if_exists: bool },
     CreateTable { name: Name, if_not_exists: bool, body: TableBody },
-    DropTable { name: Name, if_exists: bool },
+    DropTable { name: Name, if_exists: bool, for_good: bool },
     Truncate { table: Name, partitions: Option<Vec<String>> },
     AlterTable { table: Name, changes: Vec<Alteration> },
+}
+
+pub(crate) enum History {
+    Undo(Name),
+    Restore(Name, Moment),
+    Recover { table: Name, new_name: Option<String> },
+    CreateTag { table: Name, name: String, if_not_exists: bool, moment: Option<Moment> },
+    DropTag { table: Name, name: String, if_exists: bool },
+    Vacuum { table: Name, is_dry_run: bool },
+}
+
+/// A point in a table's history.
+#[derive(Clone, Debug)]
+pub(crate) enum Moment {
+    /// A number, or the name of a tag.
+    Version(String),
+    /// Canonical SQL text.
+    Time(String),
 }
 
 pub(crate) enum TableBody {

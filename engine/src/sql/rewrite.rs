@@ -5,18 +5,19 @@ use std::mem::replace;
 use std::ops::ControlFlow;
 
 use sqlparser::ast::{
-    BinaryOperator, Expr, FunctionArguments, Ident, ObjectName, ObjectNamePart, Query, Select, TableAlias, TableFactor,
-    UnaryOperator, Value, VisitMut, VisitorMut,
+    BinaryOperator, Expr, FunctionArguments, Ident, JoinConstraint, ObjectName, ObjectNamePart, Query, Select,
+    TableAlias, TableFactor, UnaryOperator, Value, VisitMut, VisitorMut,
 };
 use wharf_catalog::ColumnType;
 
 use super::cursor::Cursor;
-use super::labels::Spellings;
+use super::labels::{Spellings, order_by_aliases};
 use super::names::{self, Qualifiers};
+use super::table_choice::{TableChoice, take_choice};
 use super::types::parse_cast_type;
-use super::{DEFAULT_CATALOG, Environment};
+use super::{Environment, using};
 use crate::error::{Error, Result};
-use crate::functions::refusal;
+use crate::functions::{cast_function, own_name, refusal};
 use crate::semantics::{call, rewrite_syntax};
 
 pub(super) struct Rewriter<'a> {
@@ -25,20 +26,14 @@ pub(super) struct Rewriter<'a> {
     pub spellings: Spellings,
     /// By the name of the function that stands in for each CAST.
     pub casts: HashMap<String, ColumnType>,
-    /// By the name that stands in for each `t PARTITION (…)`.
-    pub partition_choices: HashMap<String, PartitionChoice>,
-}
-
-pub(super) struct PartitionChoice {
-    pub database: Option<String>,
-    pub table: String,
-    pub partitions: Vec<String>,
+    /// By the name that stands in for each.
+    pub table_choices: HashMap<String, TableChoice>,
 }
 
 impl<'a> Rewriter<'a> {
     pub fn new(environment: &'a dyn Environment, qualifiers: Qualifiers) -> Self {
-        let (spellings, casts, partition_choices) = Default::default();
-        Self { environment, qualifiers, spellings, casts, partition_choices }
+        let (spellings, casts, table_choices) = Default::default();
+        Self { environment, qualifiers, spellings, casts, table_choices }
     }
 
     pub fn rewrite(&mut self, tree: &mut impl VisitMut) -> Result<()> {
@@ -49,30 +44,6 @@ impl<'a> Rewriter<'a> {
         for column in &mut alias.columns {
             self.spellings.remember(&column.name.value);
             names::fold(&mut column.name);
-        }
-    }
-
-    fn table(&mut self, factor: &mut TableFactor) {
-        let TableFactor::Table { name, alias, partitions, index_hints, .. } = factor else { return };
-        index_hints.clear();
-        let mut path: Vec<_> = name.0.iter().filter_map(ObjectNamePart::as_ident).cloned().collect();
-        if path.len() == 3 && path[0].value == DEFAULT_CATALOG {
-            path.remove(0);
-            *name = path.clone().into();
-        }
-        if !partitions.is_empty()
-            && path.len() <= 2
-            && let Some(table) = path.pop()
-        {
-            let choice = PartitionChoice {
-                database: path.pop().map(|database| database.value),
-                table: table.value.clone(),
-                partitions: partitions.drain(..).map(|partition| partition.value).collect(),
-            };
-            let stand_in = format!("{} PARTITION ({})", name, choice.partitions.join(", "));
-            *name = Ident::with_quote('`', &stand_in).into();
-            alias.get_or_insert(TableAlias { explicit: true, name: table, columns: Vec::new(), at: None });
-            self.partition_choices.insert(stand_in, choice);
         }
     }
 
@@ -114,7 +85,7 @@ impl<'a> Rewriter<'a> {
                 let has_arguments = matches!(&function.args, FunctionArguments::List(list) if !list.args.is_empty());
                 match self.environment.session_function(&name).filter(|_| !has_arguments) {
                     Some(value) => *expr = Expr::value(value),
-                    None if function.name.0.len() == 1 => function.name = Ident::new(name).into(),
+                    None if function.name.0.len() == 1 => function.name = Ident::new(own_name(&name)).into(),
                     None => {}
                 }
             }
@@ -127,7 +98,8 @@ impl<'a> Rewriter<'a> {
     /// Every cast goes through the conversion table that loads use.
     fn cast(&mut self, value: Expr, type_text: &str) -> Result<Expr> {
         let column_type = Cursor::read(type_text, |cursor| parse_cast_type(&mut cursor.0))?;
-        let name = format!("cast#{}", self.casts.len());
+        // Under any name but its own, a call gets an alias. See `own_name`.
+        let name = cast_function(column_type.clone()).name().to_owned();
         let cast = call(&name, vec![value]);
         self.casts.insert(name, column_type);
         Ok(cast)
@@ -158,18 +130,35 @@ impl VisitorMut for Rewriter<'_> {
             select.from.clear();
         }
         self.spellings.name_items(select);
-        names::fold_join_columns(select);
+        for constraint in names::join_constraints(select) {
+            match constraint {
+                JoinConstraint::On(condition) => *condition = as_condition(take(condition)),
+                JoinConstraint::Using(columns) => columns.iter_mut().for_each(names::fold_last),
+                JoinConstraint::Natural | JoinConstraint::None => {}
+            }
+        }
         for condition in select.selection.iter_mut().chain(&mut select.having) {
             *condition = as_condition(take(condition));
         }
         ControlFlow::Continue(())
     }
 
+    fn post_visit_select(&mut self, select: &mut Select) -> ControlFlow<Error> {
+        flow(using::resolve_select(select))
+    }
+
+    fn post_visit_query(&mut self, query: &mut Query) -> ControlFlow<Error> {
+        flow(using::resolve_order(query).map(|()| order_by_aliases(query)))
+    }
+
     fn pre_visit_table_factor(&mut self, factor: &mut TableFactor) -> ControlFlow<Error> {
         if let Some(clause) = ignored_clause(factor) {
             return ControlFlow::Break(Error::unsupported(format!("{clause} is not supported")));
         }
-        self.table(factor);
+        match take_choice(factor) {
+            Ok(choice) => self.table_choices.extend(choice),
+            Err(error) => return ControlFlow::Break(error),
+        }
         if let Some(alias) = names::table_alias(factor) {
             self.fold_alias(alias);
         }
@@ -184,8 +173,12 @@ impl VisitorMut for Rewriter<'_> {
     }
 
     fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Error> {
-        self.expression(expr).err().map_or(ControlFlow::Continue(()), ControlFlow::Break)
+        flow(self.expression(expr))
     }
+}
+
+fn flow(outcome: Result<()>) -> ControlFlow<Error> {
+    outcome.err().map_or(ControlFlow::Continue(()), ControlFlow::Break)
 }
 
 /// A clause that DataFusion would pass over without a word.
@@ -195,7 +188,6 @@ fn ignored_clause(factor: &TableFactor) -> Option<&'static str> {
             Some("TABLESAMPLE")
         }
         TableFactor::Table { with_ordinality: true, .. } => Some("WITH ORDINALITY"),
-        TableFactor::Table { version: Some(_), .. } => Some("Reading an earlier version of a table"),
         _ => None,
     }
 }

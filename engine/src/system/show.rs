@@ -1,23 +1,27 @@
 //! Plans a SHOW statement: its subject's rows, under its own WHERE, ORDER BY and LIMIT.
 
+use std::convert::Infallible;
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use datafusion::datasource::{MemTable, TableProvider, ViewTable};
 use datafusion::execution::SessionState;
-use sqlparser::ast::{Query, Value};
+use sqlparser::ast::{Expr, Query, Value, visit_expressions_mut};
 
 use super::create_table::create_table;
 use super::information_schema::TABLE_NAMES;
 use super::listing::Cell::{Number, Text};
-use super::listing::{self, Columns, text, wall_clock};
+use super::listing::{self, Columns, text};
 use super::show_load::ShowLoad;
-use super::{INFORMATION_SCHEMA, is_information_schema, show_export, tables};
-use crate::command;
+use super::{
+    INFORMATION_SCHEMA, column_changes, is_information_schema, nodes, show_export, tables, tablets, transactions,
+};
 use crate::error::{Error, Result};
 use crate::session::{Scope, Variables};
 use crate::settings::Listed;
 use crate::sql::ast::{LISTING, Show};
 use crate::sql::{Environment, NamedTable, PlannedQuery, plan_query, quote_name};
+use crate::{command, history};
 
 const WARNING_CODE: i64 = 1105;
 
@@ -46,26 +50,23 @@ const CONFIG: Columns<Listed> = &[
     ("Comment", Text(|setting| text(setting.meaning))),
 ];
 
-/// The server reads files itself, so it lists itself as the one broker.
-struct Broker {
-    host: Option<String>,
-    port: Option<i64>,
-    started: Option<String>,
-    updated: Option<String>,
-}
-
-const BROKERS: Columns<Broker> = &[
-    ("Name", Text(|_| text("broker"))),
-    ("IP", Text(|broker| broker.host.clone())),
-    ("Port", Number(|broker| broker.port)),
-    ("Alive", Text(|_| text(true))),
-    ("LastStartTime", Text(|broker| broker.started.clone())),
-    ("LastUpdateTime", Text(|broker| broker.updated.clone())),
-    ("ErrMsg", Text(|_| text(""))),
-];
-
-pub(crate) fn plan_show(subject: Show, view: Box<Query>, scope: &Scope, state: &SessionState) -> Result<PlannedQuery> {
+pub(crate) fn plan_show(
+    subject: Show,
+    mut view: Box<Query>,
+    scope: &Scope,
+    state: &SessionState,
+) -> Result<PlannedQuery> {
     let NamedTable { provider, column_spellings: labels } = rows(subject, scope)?;
+    // A heading such as `Tables_in_shop` differs from its column's name.
+    let schema = provider.schema();
+    let ControlFlow::<Infallible>::Continue(()) = visit_expressions_mut(&mut view, |expr| {
+        if let Expr::Identifier(name) = expr
+            && let Some(position) = labels.iter().position(|label| label.eq_ignore_ascii_case(&name.value))
+        {
+            name.value.clone_from(schema.field(position).name());
+        }
+        ControlFlow::Continue(())
+    });
     Ok(PlannedQuery { labels, ..plan_query(view, state, &WithListing { provider, scope })? })
 }
 
@@ -86,8 +87,18 @@ fn rows(subject: Show, scope: &Scope) -> Result<NamedTable> {
         Show::Variables { global: false } => in_memory(VARIABLES, &scope.variables.list()),
         Show::Warnings => in_memory(WARNINGS, &scope.warnings),
         Show::Config => in_memory(CONFIG, &core.settings.list()),
-        Show::Brokers => in_memory(BROKERS, &[broker(scope)?]),
+        Show::Brokers => nodes::list(nodes::BROKERS, scope),
+        Show::History(name) => history::describe(&*scope.table(&name)?, scope),
+        Show::Tags(name) => history::tags(&*scope.table(&name)?, scope),
         Show::Exports { database } => show_export::jobs(&scope.database(database)?, scope),
+        Show::Frontends => nodes::list(nodes::FRONTENDS, scope),
+        Show::Backends => nodes::list(nodes::BACKENDS, scope),
+        Show::Tablets { table, partitions } => tablets::of_table(&scope.table(&table)?, partitions),
+        Show::Tablet(id) => tablets::location(id, core),
+        Show::Replicas(id) => tablets::replicas(id, core),
+        Show::ColumnChanges(database) => column_changes::list(&scope.database(database)?, scope),
+        Show::StreamLoads(database) => transactions::stream_loads(&scope.database(database)?, scope),
+        Show::Transactions { database, label } => transactions::list(&scope.database(database)?, label, scope),
         Show::Loads { scope: jobs, label } => jobs_table(ShowLoad::new(jobs, label, false, scope)?),
         Show::LoadWarnings { scope: jobs, label } => jobs_table(ShowLoad::new(jobs, label, true, scope)?),
     }
@@ -111,14 +122,6 @@ fn table_names(database: &str, full: bool, scope: &Scope) -> Result<NamedTable> 
     let mut table = in_memory(if full { TABLES } else { &TABLES[..1] }, &names)?;
     table.column_spellings[0] = format!("Tables_in_{database}");
     Ok(table)
-}
-
-fn broker(scope: &Scope) -> Result<Broker> {
-    let (address, zone) = (scope.core.http_address.lock().clone(), scope.zone()?);
-    let (host, port) = address.as_ref().and_then(|address| address.rsplit_once(':')).unzip();
-    let time = |milliseconds| wall_clock(milliseconds, &zone).and_then(text);
-    let (started, updated) = (time(scope.core.started_at_ms), time(chrono::Utc::now().timestamp_millis()));
-    Ok(Broker { host: host.and_then(text), port: port.and_then(|port| port.parse().ok()), started, updated })
 }
 
 struct WithListing<'a> {

@@ -1,11 +1,11 @@
 //! LOAD LABEL, and the statements that steer its jobs.
 
-use sqlparser::tokenizer::Token;
+use sqlparser::tokenizer::{Token, Word};
 
 use super::{from_database, partition_names, refuse_any, set_once, skip_catalog};
 use crate::error::{Error, Result};
 use crate::properties::Properties;
-use crate::sql::ast::{Description, JobCondition, Load, Name, Parsed};
+use crate::sql::ast::{Description, JobCondition, Load, MergeType, Name, Parsed};
 use crate::sql::cursor::Cursor;
 
 /// No job is ever in the last three, but scripts ask for them.
@@ -59,7 +59,7 @@ pub(super) fn label_pattern(text: &str) -> String {
     if text.contains('%') { text.to_owned() } else { format!("%{}%", text.replace(r"\_", "_").replace('_', r"\_")) }
 }
 
-fn label(cursor: &mut Cursor) -> Result<Name> {
+pub(super) fn label(cursor: &mut Cursor) -> Result<Name> {
     skip_catalog(cursor);
     let first = label_part(cursor)?;
     let label = match cursor.take_token(Token::Period) {
@@ -72,11 +72,12 @@ fn label(cursor: &mut Cursor) -> Result<Name> {
     }
 }
 
-/// A label such as `3e4_a` is read as a number and a word.
+/// A label such as `3e4_a` is read as two tokens, the first of which ends with the exponent.
 fn label_part(cursor: &mut Cursor) -> Result<String> {
-    let (is_number, end) = (matches!(cursor.peek(0), Token::Number(..)), cursor.0.peek_token_ref().span.end);
+    let is_bare = matches!(cursor.peek(0), Token::Number(..) | Token::Word(Word { quote_style: None, .. }));
+    let end = cursor.0.peek_token_ref().span.end;
     let start = cursor.value()?;
-    let goes_on = is_number && matches!(cursor.peek(0), Token::Word(_)) && cursor.0.peek_token_ref().span.start == end;
+    let goes_on = is_bare && matches!(cursor.peek(0), Token::Word(_)) && cursor.0.peek_token_ref().span.start == end;
     Ok(if goes_on { start + &cursor.name()? } else { start })
 }
 
@@ -102,10 +103,7 @@ fn load(cursor: &mut Cursor, is_dry_run: bool) -> Result<Load> {
 
 fn description(cursor: &mut Cursor) -> Result<Description> {
     cursor.take("WITH");
-    if let Some(mode) = cursor.take_any(&["MERGE", "DELETE"]) {
-        return Err(needs_keyed_table(mode));
-    }
-    cursor.take("APPEND");
+    let merge_type = MergeType::NAMES.into_iter().find(|(name, _)| cursor.take(name)).map(|(_, merge_type)| merge_type);
     refuse_any(cursor, "Spark Load's ", &["DATA FROM TABLE"])?;
     cursor.expect("DATA INFILE")?;
     let (paths, negative) = (cursor.items(Cursor::string)?, cursor.take("NEGATIVE"));
@@ -114,6 +112,7 @@ fn description(cursor: &mut Cursor) -> Result<Description> {
     if *cursor.peek(0) == Token::Period {
         return Err(Error::syntax("INTO TABLE takes no database; name it in the label, as in LOAD LABEL db.label"));
     }
+    description.keys.merge_type = merge_type;
     while clause(cursor, &mut description)? {}
     Ok(description)
 }
@@ -145,8 +144,12 @@ fn clause(cursor: &mut Cursor, description: &mut Description) -> Result<bool> {
         set_once(&mut description.filter, cursor.expr_text()?, "WHERE")?;
     } else if cursor.take("PROPERTIES") {
         cursor.properties()?.iter().for_each(|(key, value)| description.options.push(key, value));
+    } else if cursor.take("DELETE ON") {
+        set_once(&mut description.keys.delete_on, cursor.expr_text()?, "DELETE ON")?;
+    } else if cursor.take("ORDER BY") {
+        set_once(&mut description.keys.sequence, cursor.name()?, "ORDER BY")?;
     } else {
-        return cursor.take_any(&["DELETE ON", "ORDER BY"]).map_or(Ok(false), |clause| Err(needs_keyed_table(clause)));
+        return Ok(false);
     }
     Ok(true)
 }
@@ -169,6 +172,19 @@ fn assignment(cursor: &mut Cursor) -> Result<(String, String)> {
     Ok((column, cursor.expr_text()?))
 }
 
-fn needs_keyed_table(clause: &str) -> Error {
-    Error::unsupported(format!("{clause} in a load is not supported: it needs a UNIQUE KEY or PRIMARY KEY table"))
+/// The bare names of a Stream Load's `columns`, if there are any, and its assignments.
+pub(crate) fn column_list(text: &str, description: &mut Description) -> Result<()> {
+    let mut fields = Vec::new();
+    Cursor::read(text, |cursor| {
+        cursor.list(|cursor| match cursor.peek(1) {
+            Token::Eq => assignment(cursor).map(|assignment| description.assignments.push(assignment)),
+            _ => cursor.name().map(|name| fields.push(name)),
+        })
+    })?;
+    description.fields = Some(fields).filter(|fields| !fields.is_empty());
+    Ok(())
+}
+
+pub(crate) fn name_list(text: &str) -> Result<Vec<String>> {
+    Cursor::read(text, |cursor| cursor.list(Cursor::name))
 }

@@ -2,7 +2,9 @@
 
 mod ddl;
 mod export;
+pub(super) mod history;
 mod load;
+mod modify;
 mod partition;
 mod session;
 mod show;
@@ -10,11 +12,12 @@ mod table;
 
 use sqlparser::tokenizer::Token;
 
+pub(crate) use self::load::{column_list, name_list};
 pub(crate) use self::session::variable_hints;
 use super::Statement;
 use super::ast::{Insert, Name, Parsed};
 use super::cursor::Cursor;
-use super::tokens::bracket_lone_partitions;
+use super::tokens::{bracket_lone_partitions, drop_join_hints};
 use crate::error::{Error, Result};
 
 /// The only catalog. Tools that know StarRocks put it before a database's name.
@@ -30,7 +33,6 @@ const OTHER_STATEMENTS: &[&str] = &[
     "COPY",
     "CREATE",
     "DEALLOCATE",
-    "DELETE",
     "DROP",
     "EXECUTE",
     "EXPORT",
@@ -52,11 +54,11 @@ const OTHER_STATEMENTS: &[&str] = &[
     "STOP",
     "SUBMIT",
     "UNLOCK",
-    "UPDATE",
 ];
 
 pub(crate) fn parse(statement: Statement) -> Result<Parsed> {
-    let mut cursor = Cursor::over(export::end_query_at_outfile(bracket_lone_partitions(statement.tokens)))?;
+    let tokens = history::moments_as_arguments(bracket_lone_partitions(drop_join_hints(statement.tokens)))?;
+    let mut cursor = Cursor::over(export::end_query_at_outfile(tokens))?;
     let parsed = match cursor.take_any(&["EXPLAIN", "DESCRIBE", "DESC"]) {
         Some(word) => explain_or_describe(&mut cursor, word)?,
         None => plain_statement(&mut cursor)?,
@@ -84,13 +86,15 @@ fn plain_statement(cursor: &mut Cursor) -> Result<Parsed> {
     if cursor.take("INSERT") {
         return Ok(Parsed::Insert(insert(cursor)?));
     }
-    for rule in [load::statement, show::statement, session::statement, ddl::statement] {
+    for rule in
+        [load::statement, history::statement, modify::statement, show::statement, session::statement, ddl::statement]
+    {
         if let Some(parsed) = rule(cursor)? {
             return Ok(parsed);
         }
     }
     match OTHER_STATEMENTS.iter().find(|word| cursor.sees(word)) {
-        Some(&word @ ("UPDATE" | "DELETE" | "CALL" | "GRANT" | "REVOKE" | "COPY")) => Err(refuse(word)),
+        Some(&word @ ("CALL" | "GRANT" | "REVOKE" | "COPY")) => Err(refuse(word)),
         Some(&"KILL") => Err(Error::unsupported("KILL CONNECTION is not supported; use KILL QUERY")),
         Some(word) => match cursor.peek(1) {
             Token::Word(next) => Err(refuse(&format!("{word} {}", next.value.to_uppercase()))),
@@ -105,7 +109,8 @@ fn sees_query(cursor: &Cursor) -> bool {
 }
 
 fn insert(cursor: &mut Cursor) -> Result<Insert> {
-    refuse_any(cursor, "INSERT ", &["OVERWRITE", "IGNORE"])?;
+    refuse_any(cursor, "INSERT ", &["IGNORE"])?;
+    let overwrites = cursor.take_any(&["OVERWRITE TABLE", "OVERWRITE"]).is_some();
     cursor.take("INTO");
     let table = qualified_name(cursor)?;
     let (mut partitions, mut label, mut columns) = (None, None, None);
@@ -124,7 +129,7 @@ fn insert(cursor: &mut Cursor) -> Result<Insert> {
     refuse_any(cursor, "INSERT with ", &["BY NAME", "PROPERTIES", "SET"])?;
     let source = cursor.query()?;
     refuse_any(cursor, "INSERT with ", &["ON DUPLICATE KEY UPDATE"])?;
-    Ok(Insert { table, partitions, label, columns, source })
+    Ok(Insert { table, partitions, label, columns, source, overwrites })
 }
 
 /// `[[default_catalog.]database.]name`

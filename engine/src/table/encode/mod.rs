@@ -38,7 +38,7 @@ use crate::compression::{Codec, Compressor};
 use crate::error::{Error, Result};
 
 /// The unit that a selective scan or a key look-up has to decode.
-const PAGE_ROWS: usize = 16 * 1024;
+pub(super) const PAGE_ROWS: usize = 16 * 1024;
 /// What a footer and its page indexes take for each column chunk and each page, at most.
 const FOOTER_BYTES_PER_CHUNK: u64 = 300;
 const FOOTER_BYTES_PER_PAGE: u64 = 170;
