@@ -1,4 +1,4 @@
-//! Turns a query's result into ORC or Parquet, with writers that are not Wharf's own.
+//! Turns a query's result into ORC, Parquet or an Arrow stream, with writers that are not Wharf's own.
 
 use std::error::Error;
 use std::num::NonZero;
@@ -7,6 +7,7 @@ use std::sync::Arc;
 use arrow::array::{BinaryArray, RecordBatch};
 use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{DataType, Field, Schema, TimeUnit};
+use arrow::ipc::writer::StreamWriter;
 use mysql_async::Column;
 use mysql_async::consts::ColumnType;
 use orc_rust::ArrowWriterBuilder;
@@ -40,6 +41,13 @@ pub(crate) fn parquet(answer: &Answer, group_rows: NonZero<usize>) -> Result<Vec
         writer.write(&group)?;
         writer.flush()?;
     }
+    Ok(writer.into_inner()?)
+}
+
+pub(crate) fn arrow(answer: &Answer, batch_rows: NonZero<usize>) -> Result<Vec<u8>> {
+    let batch = typed(answer)?;
+    let mut writer = StreamWriter::try_new(Vec::new(), &batch.schema())?;
+    slices(&batch, batch_rows).try_for_each(|slice| writer.write(&slice))?;
     Ok(writer.into_inner()?)
 }
 

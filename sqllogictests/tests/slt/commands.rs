@@ -4,11 +4,9 @@ use std::fs::File;
 use std::num::NonZero;
 use std::path::Path;
 
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::TcpStream;
-
 use crate::client::{Answer, Client, label_in};
 use crate::failure::{Failure, Result};
+use crate::http::{Reply, Request};
 use crate::sandbox::Sandbox;
 use crate::{columnar, escapes, files_under};
 
@@ -30,12 +28,16 @@ pub(crate) async fn execute(client: &mut Client, record: &str) -> Result<Output>
     let (_, after_name) = split_word(command);
     match *first_line.split_whitespace().collect::<Vec<_>>().as_slice() {
         ["write", path] => sandbox.write_file(path, &escapes::decode(body)?).map(|()| DONE),
-        [format @ ("orc" | "parquet"), path, ..] => {
+        [format @ ("orc" | "parquet" | "arrow"), path, ..] => {
             let (_, after_path) = split_word(after_name);
             let (word, after_word) = split_word(after_path);
             let (group_rows, sql) = word.parse().map_or((NonZero::<usize>::MAX, after_path), |rows| (rows, after_word));
             let answer = client.query(sql).await?;
-            let write = if format == "orc" { columnar::orc } else { columnar::parquet };
+            let write = match format {
+                "orc" => columnar::orc,
+                "arrow" => columnar::arrow,
+                _ => columnar::parquet,
+            };
             sandbox.write_file(path, &write(&answer, group_rows).map_err(Failure::broken)?).map(|()| DONE)
         }
         ["cut", path, bytes] => cut(&sandbox.file_root.join(path), bytes.parse().map_err(Failure::broken)?),
@@ -54,6 +56,16 @@ pub(crate) async fn execute(client: &mut Client, record: &str) -> Result<Output>
         ["get", ..] => {
             let page = fetch(&sandbox, &url_in(&client.query(after_name).await?)?).await?;
             Ok(Output::Rows(page.lines().map(|line| vec![line.to_owned()]).collect()))
+        }
+        ["http", method, path, fields] => reply_row(&call(method, path, body, &sandbox).await?, fields, &sandbox),
+        ["http", method, path] => {
+            let reply = call(method, path, body, &sandbox).await?;
+            let refusal = reply.field("Message")?.or(reply.field("msg")?).unwrap_or_default();
+            if reply.is_success()? { Ok(DONE) } else { Err(Failure::Refused(refusal)) }
+        }
+        ["let", label, ..] => {
+            sandbox.remember(label, client.query(split_word(after_name).1).await?.last(label)?);
+            Ok(DONE)
         }
         ["files"] => Ok(Output::Rows(vec![vec![files_under(&sandbox.data_dir.join("tables")).len().to_string()]])),
         _ => Err(Failure::broken(format!("'!{first_line}' is not a command, or has the wrong arguments"))),
@@ -84,23 +96,30 @@ fn job_summary(job: &Answer) -> Result<Output> {
 
 fn url_in(answer: &Answer) -> Result<String> {
     let labels = answer.labels();
-    let label = labels.iter().find(|label| *label == "URL").or(labels.first());
+    let label = labels.iter().find(|label| label.eq_ignore_ascii_case("URL")).or(labels.first());
     answer.last(label.ok_or_else(|| Failure::broken("!get needs a query"))?)
 }
 
 /// Reaches only the sandbox's own server.
 async fn fetch(sandbox: &Sandbox, url: &str) -> Result<String> {
     let address = sandbox.http_address().await?;
-    let path = url.strip_prefix(&format!("http://{address}/"));
+    let path = url.strip_prefix(&format!("http://{address}"));
     let path = path.ok_or_else(|| Failure::broken(format!("'{url}' is not on the server's HTTP port, {address}")))?;
-    let mut socket = TcpStream::connect(address).await?;
-    // A reply to HTTP/1.0 is never chunked, and ends with the connection.
-    socket.write_all(format!("GET /{path} HTTP/1.0\r\nHost: {address}\r\n\r\n").as_bytes()).await?;
-    let mut reply = String::new();
-    socket.read_to_string(&mut reply).await?;
-    let (head, body) = reply.split_once("\r\n\r\n").unwrap_or((&reply, ""));
-    match head.split(' ').nth(1) {
-        Some("200") => Ok(body.to_owned()),
-        status => Err(Failure::Refused(format!("HTTP {}: {body}", status.unwrap_or("reply without a status")))),
+    Ok(Request::of_record("GET", path, "", sandbox)?.send(sandbox).await?.0)
+}
+
+/// Transaction ids depend on background work, so a file knows the latest one only by a name.
+async fn call(method: &str, path: &str, lines: &str, sandbox: &Sandbox) -> Result<Reply> {
+    let reply = Request::of_record(method, path, lines, sandbox)?.send(sandbox).await?;
+    if let Some(id) = reply.field("TxnId")?.filter(|id| id != "-1") {
+        sandbox.remember("TxnId", id);
     }
+    Ok(reply)
+}
+
+fn reply_row(reply: &Reply, fields: &str, sandbox: &Sandbox) -> Result<Output> {
+    let mut row = reply.pick(&fields.split(',').collect::<Vec<_>>())?;
+    let id = format!("[{}]", sandbox.fill("${TxnId}"));
+    row.iter_mut().for_each(|value| *value = value.replace(&id, "[${TxnId}]"));
+    Ok(Output::Rows(vec![row]))
 }

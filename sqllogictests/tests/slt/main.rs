@@ -4,8 +4,10 @@
 mod client;
 mod columnar;
 mod commands;
+mod curl;
 mod escapes;
 mod failure;
+mod http;
 mod pages;
 mod sandbox;
 mod scripts;

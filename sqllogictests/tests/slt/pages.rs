@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 use crate::client::{Answer, Client, label_in};
 use crate::failure::{Failure, Result, unless_hung};
-use crate::name_of;
+use crate::http::Reply;
 use crate::sandbox::Sandbox;
+use crate::{curl, name_of};
 
 const EXAMPLE_ROOT: &str = "/data/";
 const EXAMPLE_S3_ENDPOINT: &str = "http://127.0.0.1:9000";
@@ -34,7 +35,21 @@ pub(crate) async fn run(path: &Path, sandbox: &Arc<Sandbox>) -> Vec<String> {
 struct Page {
     client: Client,
     /// What a `result` block is compared with.
-    last: Option<Result<Answer>>,
+    last: Option<Result<Outcome>>,
+}
+
+enum Outcome {
+    Sql(Answer),
+    Http(Reply),
+}
+
+impl Outcome {
+    fn pick(&self, names: &[&str]) -> Result<Vec<Vec<String>>> {
+        match self {
+            Self::Sql(answer) => answer.pick(names),
+            Self::Http(reply) => Ok(vec![reply.pick(names)?]),
+        }
+    }
 }
 
 impl Page {
@@ -46,7 +61,9 @@ impl Page {
                 let explained: Vec<_> = statements(&block.text).iter().map(|sql| format!("EXPLAIN {sql}")).collect();
                 self.run_sql(&explained, false).await
             }
-            ["sql", ..] => Err(Failure::broken(format!("'{}' is not a known tag", block.tag))),
+            ["sh", "run"] => self.run_curl(&block.text, false).await,
+            ["sh", "fails"] => self.run_curl(&block.text, true).await,
+            ["sql", ..] | ["sh", _, ..] => Err(Failure::broken(format!("'{}' is not a known tag", block.tag))),
             ["result"] => self.compare(&block.text),
             ["csv" | "json", attribute] if attribute.starts_with("file=") => {
                 self.client.sandbox.write_file(&attribute["file=".len()..], block.text.as_bytes())
@@ -61,10 +78,24 @@ impl Page {
             let next = statements.get(index + 1);
             let outcome = self.run_statement(sql, next).await;
             match (&outcome, last_must_fail && next.is_none()) {
-                (Ok(_), false) | (Err(Failure::Refused(_)), true) => self.last = Some(outcome),
+                (Ok(_), false) | (Err(Failure::Refused(_)), true) => self.last = Some(outcome.map(Outcome::Sql)),
                 (Ok(_), true) => return Err(Failure::broken(format!("expected a failure\n[SQL] {sql}"))),
                 (Err(failure), _) => return Err(failure.clone().map_text(|text| format!("{text}\n[SQL] {sql}"))),
             }
+        }
+        Ok(())
+    }
+
+    async fn run_curl(&mut self, commands: &str, last_must_fail: bool) -> Result<()> {
+        self.last = None;
+        let sandbox = &self.client.sandbox;
+        let requests = curl::requests(commands, &sandbox.file_root)?;
+        for (index, request) in requests.iter().enumerate() {
+            let reply = request.send(sandbox).await?;
+            if reply.is_success()? == (last_must_fail && index + 1 == requests.len()) {
+                return Err(Failure::broken(format!("unexpected reply from {}:\n{}", request.path, reply.0)));
+            }
+            self.last = Some(Ok(Outcome::Http(reply)));
         }
         Ok(())
     }

@@ -1,5 +1,6 @@
 //! What one file runs against: a Wharf server, its file root, an S3 server and a dead endpoint.
 
+use std::collections::HashMap;
 use std::fs;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
@@ -25,6 +26,7 @@ pub(crate) struct Sandbox {
     pub(crate) dead_endpoint: String,
     server: Mutex<Option<Server>>,
     starts: AtomicU32,
+    remembered: std::sync::Mutex<HashMap<String, String>>,
     /// Bound but not listening, so that the port refuses connections and nothing else can take it.
     _dead_socket: TcpSocket,
     _directory: TempDir,
@@ -45,6 +47,7 @@ impl Sandbox {
             data_dir: root.join("data"),
             server: Mutex::new(None),
             starts: AtomicU32::new(0),
+            remembered: Default::default(),
             _dead_socket: dead_socket,
             _directory: directory,
         };
@@ -88,6 +91,15 @@ impl Sandbox {
 
     pub(crate) async fn http_address(&self) -> Result<SocketAddr> {
         self.address(Server::http_address).await
+    }
+
+    pub(crate) fn remember(&self, name: &str, value: String) {
+        self.remembered.lock().unwrap().insert(format!("${{{name}}}"), value);
+    }
+
+    /// Puts each remembered value in place of its `${name}`.
+    pub(crate) fn fill(&self, text: &str) -> String {
+        self.remembered.lock().unwrap().iter().fold(text.to_owned(), |text, (name, value)| text.replace(name, value))
     }
 
     /// Writes under the file root, creating the file's directories.

@@ -68,7 +68,8 @@ impl AsyncDB for Connection {
 
     async fn run(&mut self, record: &str) -> Result<DBOutput<DefaultColumnType>> {
         let placeholders = Placeholders::of(&self.client.sandbox);
-        match unless_hung(commands::execute(&mut self.client, &placeholders.fill(record))).await {
+        let record = self.client.sandbox.fill(&placeholders.fill(record));
+        match unless_hung(commands::execute(&mut self.client, &record)).await {
             Ok(Output::Done { affected_rows }) => Ok(DBOutput::StatementComplete(affected_rows)),
             Ok(Output::Rows(rows)) => Ok(DBOutput::Rows {
                 types: vec![DefaultColumnType::Text; rows.first().map_or(1, Vec::len)],
