@@ -112,6 +112,7 @@ impl Converter {
         for condition in &self.filters {
             verdicts.alive = &verdicts.alive & &condition.test(&values, rows)?;
         }
+        self.check_keys_are_given(&filled, &mut verdicts);
         let sign = mapping.target.schema.position_of(ColumnId::DELETE_SIGN);
         let deletes = sign.map(|position| verdicts.check_sign(&columns[position], &filled[position]));
         if let Some((position, deletes)) = sign.zip(deletes.as_ref()) {
@@ -169,6 +170,20 @@ impl Converter {
         // The presence column is the last field.
         let flags = input.column(self.mapping.fields.len() - 1).as_string_view();
         Some(BooleanBuffer::collect_bool(flags.len(), |row| flags.value(row).as_bytes().get(*flag) != Some(&b'1')))
+    }
+
+    /// In a flexible update, a row without its key would change the row whose key is NULL.
+    fn check_keys_are_given(&self, filled: &[Filled], verdicts: &mut Verdicts) {
+        let schema = &self.mapping.target.schema;
+        if schema.column_with(ColumnId::PRESENCE).is_none() {
+            return;
+        }
+        for (position, column) in schema.columns[..schema.key.len()].iter().enumerate() {
+            let ColumnSource::Field(field) = self.mapping.columns[position] else { continue };
+            let absent = self.absent(&Given::Sometimes(field, None), verdicts.input);
+            let reason = |_: &str| format!("The row lacks the key column '{}'", column.name);
+            verdicts.reject(absent.as_ref(), column, &filled[position], reason);
+        }
     }
 
     fn check_partitions(&mut self, values: &[ArrayRef], filled: &[Filled], verdicts: &mut Verdicts) -> Result<()> {

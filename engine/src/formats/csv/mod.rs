@@ -137,6 +137,10 @@ fn is_overlong(bytes: usize, options: &CsvOptions) -> bool {
     bytes > MAX_ROW_BYTES + options.terminator.len()
 }
 
+fn has_only_carriage_returns(text: &[u8], options: &CsvOptions) -> bool {
+    options.accepts_crlf() && !text.contains(&b'\n') && text.trim_ascii_end().contains(&b'\r')
+}
+
 fn row_too_long(options: &CsvOptions) -> Error {
     Error::unreadable(format!(
         "a row is longer than the limit of {} MB; check that rows end with '{}'{}",
@@ -196,7 +200,18 @@ impl RowReader {
     }
 
     async fn skip_rows(&mut self, mut count: u64) -> Result<()> {
-        while count > 0 && !self.next_rows(count.min(BATCH_ROWS as u64) as usize).await?.is_empty() {
+        while count > 0 {
+            let is_start = self.lines == 0;
+            let text = self.next_rows(count.min(BATCH_ROWS as u64) as usize).await?;
+            if text.is_empty() {
+                break;
+            }
+            // The whole file would pass for its header, and load no rows without a word.
+            if is_start && has_only_carriage_returns(&text, &self.options) {
+                return Err(Error::unreadable(
+                    r"the lines end with a lone carriage return; set the row separator to \r",
+                ));
+            }
             count -= self.rows.list.len() as u64;
         }
         Ok(())

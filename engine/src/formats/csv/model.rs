@@ -162,6 +162,10 @@ async fn rows_and_lines_are_those_of_a_naive_reader_wherever_chunks_and_ranges_e
             assert_fails(rows, "is never closed");
             continue;
         };
+        if options.header.skipped_rows > 0 && super::has_only_carriage_returns(&text, &options) {
+            assert_fails(rows, "lone carriage return");
+            continue;
+        }
         assert_eq!(rows.as_ref(), Ok(&expected), "seed {seed}, {options}: {}", text.escape_ascii());
         good_rows += expected.iter().filter(|row| row.values.is_ok()).count();
         bad_rows += expected.iter().filter(|row| row.values.is_err()).count();

@@ -44,7 +44,7 @@ impl Tail {
             return Err(if starts_well {
                 damaged("its footer is missing, so it was cut short or is still being written")
             } else {
-                Error::unreadable("it is not an ORC file; check the format that the statement names")
+                Error::unreadable("it is not an ORC file; check the format that the load names")
             });
         };
         if let [major @ (1..), minor, ..] = postscript.version[..] {

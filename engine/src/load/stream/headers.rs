@@ -20,6 +20,7 @@ const JOB_OPTIONS: &[&str] = &[
     "timezone",
     "log_rejected_record_num",
     "partial_update",
+    "partial_columns",
     "partial_update_mode",
     "unique_key_update_mode",
     "partial_update_new_key_behavior",
@@ -69,9 +70,6 @@ impl<'a> Headers<'a> {
             .filter(|_| self.text("timezone").is_none())
             .into_iter()
             .for_each(|zone| properties.push("timezone", zone));
-        if self.is_on("partial_columns") {
-            properties.push("partial_columns", "true");
-        }
         let timeout_seconds = self.seconds("timeout")?.unwrap_or(DEFAULT_TIMEOUT).as_secs();
         let mut options = JobOptions { timeout_seconds, may_inline: true, ..JobOptions::new(zone.clone()) };
         options.take_from(&mut properties)?;

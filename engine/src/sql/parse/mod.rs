@@ -8,6 +8,7 @@ mod session;
 mod show;
 mod table;
 
+use sqlparser::ast::SetExpr;
 use sqlparser::tokenizer::Token;
 
 pub(crate) use self::load::{column_list, name_list};
@@ -75,7 +76,11 @@ fn explain_or_describe(cursor: &mut Cursor, word: &str) -> Result<Parsed> {
 
 fn plain_statement(cursor: &mut Cursor) -> Result<Parsed> {
     if sees_query(cursor) {
-        return Ok(Parsed::Query(cursor.query()?));
+        let query = cursor.query()?;
+        if matches!(*query.body, SetExpr::Update(_) | SetExpr::Delete(_)) {
+            return Err(Error::unsupported("WITH before UPDATE or DELETE is not supported; use a subquery"));
+        }
+        return Ok(Parsed::Query(query));
     }
     if cursor.take("INSERT") {
         return Ok(Parsed::Insert(insert(cursor)?));

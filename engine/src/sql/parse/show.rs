@@ -64,7 +64,11 @@ pub(super) fn statement(cursor: &mut Cursor) -> Result<Option<Parsed>> {
     } else if cursor.take("ALTER TABLE COLUMN") {
         (Show::ColumnChanges(from_database(cursor)?), None)
     } else if cursor.take("STREAM LOAD") {
-        (Show::StreamLoads(from_database(cursor)?), None)
+        let (database, mut view) = (from_database(cursor)?, view(cursor, None)?);
+        if let Some(condition) = condition_of(&mut view) {
+            _ = visit_expressions_mut(condition, apply_stream_load_rules);
+        }
+        return Ok(Some(Parsed::Show { subject: Show::StreamLoads(database), view }));
     } else if cursor.take("TRANSACTION") {
         let (database, mut view) = (from_database(cursor)?, view(cursor, None)?);
         let label = condition_of(&mut view).and_then(|condition| {
@@ -104,6 +108,21 @@ fn name_transaction_columns(expr: &mut Expr) -> ControlFlow<()> {
         **left = Expr::Identifier("TransactionStatus".into());
     } else if is_column(expr, "id") {
         *expr = Expr::Identifier("TransactionId".into());
+    }
+    ControlFlow::Continue(())
+}
+
+/// As in SHOW LOAD, a status ignores letter case and LIKE on a label may mean a substring.
+fn apply_stream_load_rules(condition: &mut Expr) -> ControlFlow<()> {
+    match condition {
+        Expr::BinaryOp { left, right, .. } if is_column(left, "status") => {
+            if let Some(status) = text_of(right) {
+                status.make_ascii_lowercase();
+                status.get_mut(..1).into_iter().for_each(str::make_ascii_uppercase);
+            }
+        }
+        Expr::Like { .. } => _ = apply_job_rules(condition),
+        _ => {}
     }
     ControlFlow::Continue(())
 }
