@@ -8,4 +8,5 @@ mod login;
 mod packets;
 mod results;
 mod settings;
+mod stream_load;
 mod support;

@@ -1,10 +1,12 @@
 mod process;
+mod request;
 mod sql;
 mod wire;
 
 use std::time::{Duration, Instant};
 
 pub(crate) use process::{Home, Wharf, refusal};
+pub(crate) use request::{Http, ROOT};
 pub(crate) use sql::{Sql, load_statement};
 pub(crate) use wire::{COM_QUERY, NATIVE_METHOD, SHA2_METHOD, Wire, error_code};
 
