@@ -4,9 +4,11 @@
 mod client;
 mod columnar;
 mod commands;
+mod curl;
 mod escapes;
 mod exports;
 mod failure;
+mod http;
 mod pages;
 mod sandbox;
 mod scripts;

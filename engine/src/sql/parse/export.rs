@@ -33,6 +33,9 @@ pub(super) fn end_query_at_outfile(mut tokens: Vec<TokenWithSpan>) -> Vec<TokenW
 
 pub(super) fn query_or_outfile(cursor: &mut Cursor) -> Result<Parsed> {
     let query = cursor.query()?;
+    if matches!(*query.body, SetExpr::Update(_) | SetExpr::Delete(_)) {
+        return Err(Error::unsupported("WITH before UPDATE or DELETE is not supported; use a subquery"));
+    }
     if !cursor.take_token(Token::SemiColon) {
         return Ok(Parsed::Query(query));
     }
