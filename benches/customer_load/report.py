@@ -51,13 +51,13 @@ def _cells(series: Series, peers: Sequence[str], results: Sequence[Series]) -> l
         trial.title,
         f"{series.median_seconds:.2f}",
         f"{min(seconds):.2f} to {max(seconds):.2f}",
-        *(_speed_ratio(series, peer, results) for peer in peers),
+        *(speed_ratio(series, peer, results) for peer in peers),
         megabytes(max(run.peak_memory_bytes for run in series.runs)),
         megabytes(median(run.stored_bytes for run in series.runs)),
     ]
 
 
-def _speed_ratio(series: Series, peer: str, results: Sequence[Series]) -> str:
+def speed_ratio(series: Series, peer: str, results: Sequence[Series]) -> str:
     """Wharf's rate over the peer's for the same format, so above 1 means Wharf is faster."""
     if series.trial.engine != "wharf":
         return ""

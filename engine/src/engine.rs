@@ -18,6 +18,7 @@ use wharf_catalog::{Catalog, JobFilter, PasswordHashes};
 
 use crate::command::CommandPlanner;
 use crate::error::{Error, Result};
+use crate::export::{self, ExportQueue};
 use crate::load::{self, JobQueue};
 use crate::remote::AccessPolicy;
 use crate::session::{Interrupters, Session};
@@ -91,6 +92,7 @@ pub(crate) struct Core {
     pub jobs: JobQueue,
     pub gates: Gates,
     pub settings: Settings,
+    pub exports: ExportQueue,
     pub interrupters: Interrupters,
     pub zone: Zone,
     /// Emptied at every start.
@@ -133,6 +135,7 @@ impl Engine {
             .iter()
             .try_for_each(|transaction| storage.roll_back(&catalog, transaction))?;
         load::end_interrupted_jobs(&catalog)?;
+        export::end_interrupted_jobs(&catalog)?;
 
         let cores = thread::available_parallelism().map_or(1, usize::from);
         let workers = Workers::start(cores)?;
@@ -145,6 +148,7 @@ impl Engine {
             jobs: JobQueue::default(),
             gates: Gates::default(),
             settings: Settings::new(cores),
+            exports: ExportQueue::default(),
             interrupters: Interrupters::default(),
             zone,
             temporary_directory,
@@ -195,10 +199,11 @@ impl Engine {
         self.core.cpu.spawn_blocking(read).await?
     }
 
-    /// Cancels running loads, removes their files and releases the directory.
+    /// Cancels running loads and exports, removes their files and releases the directory.
     pub async fn shutdown(&self) {
         self.core.interrupters.interrupt_all();
         self.core.stopping.cancel();
+        self.core.exports.close().await;
         self.core.jobs.close().await;
         self.core.tasks.close();
         self.core.tasks.wait().await;

@@ -44,6 +44,7 @@ pub(crate) async fn run_once(core: &Arc<Core>) {
 /// Nobody repeats a label that was generated, so it lasts no longer than the history that shows it.
 fn expire_jobs(core: &Core) -> Result<()> {
     let (now, keep_ms) = (Utc::now().timestamp_millis(), core.settings.get().label_keep_max_second as i64 * 1000);
+    core.catalog.expire_exports(now - keep_ms)?;
     core.catalog.expire_jobs(false, now - keep_ms)?;
     Ok(core.catalog.expire_jobs(true, now - keep_ms.min(i64::from(history::DEFAULT_KEEP_SECONDS) * 1000))?)
 }

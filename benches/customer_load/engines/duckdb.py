@@ -47,6 +47,9 @@ class DuckDB:
         )
         self._connection.execute("CHECKPOINT")
 
+    def execute(self, sql: str) -> None:
+        self._connection.execute(sql)
+
     def query_row(self, sql: str) -> Sequence[object]:
         return query_row(self._connection, sql)
 

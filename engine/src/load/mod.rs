@@ -37,6 +37,7 @@ pub(crate) use insert::{InsertPlan, Intent};
 pub(crate) use job::end_interrupted_jobs;
 pub(crate) use queue::JobQueue;
 pub(crate) use receipt::{describe_changes, describe_sample};
-pub(crate) use request::LoadRequest;
+pub(crate) use request::{LoadRequest, check_label};
+pub(crate) use split::{Lanes, weight};
 pub(crate) use stream::abort_overdue_transactions;
 pub use stream::{LoadReport, StreamRequest, TransactionName, TransactionState, TransactionStep};

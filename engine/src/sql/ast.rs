@@ -3,6 +3,7 @@
 use sqlparser::ast::{Expr, Query};
 use wharf_catalog::{Aggregate, ColumnDefault, ColumnType, KeyModel, TimeUnit};
 
+use crate::export::{ExportCondition, ExportStatement};
 use crate::formats::FormatClauses;
 use crate::properties::Properties;
 
@@ -27,6 +28,11 @@ pub(crate) enum Parsed {
     CleanLabel {
         database: Option<String>,
         label: Option<String>,
+    },
+    Export(ExportStatement),
+    CancelExport {
+        database: Option<String>,
+        choice: Vec<ExportCondition>,
     },
     Ddl(Ddl),
     History(History),
@@ -78,6 +84,7 @@ pub(crate) enum Show {
     Warnings,
     Config,
     Brokers,
+    Exports { database: Option<String> },
     History(Name),
     Tags(Name),
     Frontends,

@@ -8,6 +8,7 @@ mod jobs;
 pub(crate) mod listing;
 mod nodes;
 mod show;
+mod show_export;
 mod show_load;
 mod tables;
 mod tablets;

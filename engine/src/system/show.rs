@@ -13,7 +13,9 @@ use super::information_schema::TABLE_NAMES;
 use super::listing::Cell::{Number, Text};
 use super::listing::{self, Columns, text};
 use super::show_load::ShowLoad;
-use super::{INFORMATION_SCHEMA, column_changes, is_information_schema, nodes, tables, tablets, transactions};
+use super::{
+    INFORMATION_SCHEMA, column_changes, is_information_schema, nodes, show_export, tables, tablets, transactions,
+};
 use crate::error::{Error, Result};
 use crate::session::{Scope, Variables};
 use crate::settings::Listed;
@@ -88,6 +90,7 @@ fn rows(subject: Show, scope: &Scope) -> Result<NamedTable> {
         Show::Brokers => nodes::list(nodes::BROKERS, scope),
         Show::History(name) => history::describe(&*scope.table(&name)?, scope),
         Show::Tags(name) => history::tags(&*scope.table(&name)?, scope),
+        Show::Exports { database } => show_export::jobs(&scope.database(database)?, scope),
         Show::Frontends => nodes::list(nodes::FRONTENDS, scope),
         Show::Backends => nodes::list(nodes::BACKENDS, scope),
         Show::Tablets { table, partitions } => tablets::of_table(&scope.table(&table)?, partitions),

@@ -1,6 +1,7 @@
 //! The grammar of statements. A form that StarRocks or Doris has and Wharf lacks is refused by name.
 
 mod ddl;
+mod export;
 pub(super) mod history;
 mod load;
 mod modify;
@@ -56,8 +57,8 @@ const OTHER_STATEMENTS: &[&str] = &[
 ];
 
 pub(crate) fn parse(statement: Statement) -> Result<Parsed> {
-    let mut cursor =
-        Cursor::over(history::moments_as_arguments(bracket_lone_partitions(drop_join_hints(statement.tokens)))?)?;
+    let tokens = history::moments_as_arguments(bracket_lone_partitions(drop_join_hints(statement.tokens)))?;
+    let mut cursor = Cursor::over(export::end_query_at_outfile(tokens))?;
     let parsed = match cursor.take_any(&["EXPLAIN", "DESCRIBE", "DESC"]) {
         Some(word) => explain_or_describe(&mut cursor, word)?,
         None => plain_statement(&mut cursor)?,
@@ -77,7 +78,10 @@ fn explain_or_describe(cursor: &mut Cursor, word: &str) -> Result<Parsed> {
 
 fn plain_statement(cursor: &mut Cursor) -> Result<Parsed> {
     if sees_query(cursor) {
-        return Ok(Parsed::Query(cursor.query()?));
+        return export::query_or_outfile(cursor);
+    }
+    if let Some(parsed) = export::statement(cursor)? {
+        return Ok(parsed);
     }
     if cursor.take("INSERT") {
         return Ok(Parsed::Insert(insert(cursor)?));

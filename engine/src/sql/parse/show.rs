@@ -71,7 +71,11 @@ pub(super) fn statement(cursor: &mut Cursor) -> Result<Option<Parsed>> {
     } else if cursor.take("ALTER TABLE COLUMN") {
         (Show::ColumnChanges(from_database(cursor)?), None)
     } else if cursor.take("STREAM LOAD") {
-        (Show::StreamLoads(from_database(cursor)?), None)
+        let (database, mut view) = (from_database(cursor)?, view(cursor, None)?);
+        if let Some(condition) = condition_of(&mut view) {
+            _ = visit_expressions_mut(condition, apply_stream_load_rules);
+        }
+        return Ok(Some(Parsed::Show { subject: Show::StreamLoads(database), view }));
     } else if cursor.take("TRANSACTION") {
         let (database, mut view) = (from_database(cursor)?, view(cursor, None)?);
         let label = condition_of(&mut view).and_then(|condition| {
@@ -115,7 +119,22 @@ fn name_transaction_columns(expr: &mut Expr) -> ControlFlow<()> {
     ControlFlow::Continue(())
 }
 
-fn view(cursor: &mut Cursor, like_column: Option<&str>) -> Result<Box<Query>> {
+/// As in SHOW LOAD, a status ignores letter case and LIKE on a label may mean a substring.
+fn apply_stream_load_rules(condition: &mut Expr) -> ControlFlow<()> {
+    match condition {
+        Expr::BinaryOp { left, right, .. } if is_column(left, "status") => {
+            if let Some(status) = text_of(right) {
+                status.make_ascii_lowercase();
+                status.get_mut(..1).into_iter().for_each(str::make_ascii_uppercase);
+            }
+        }
+        Expr::Like { .. } => _ = apply_job_rules(condition),
+        _ => {}
+    }
+    ControlFlow::Continue(())
+}
+
+pub(super) fn view(cursor: &mut Cursor, like_column: Option<&str>) -> Result<Box<Query>> {
     let filter = match like_column {
         Some(column) if cursor.take("LIKE") => {
             // Only the names of databases and tables have a letter case.
@@ -148,14 +167,18 @@ fn loads(cursor: &mut Cursor) -> Result<Parsed> {
         }
         label = required_label(condition);
     }
-    // Times are to the second, so without this the newest job might not come last.
+    break_ties_by_job(&mut view);
+    let subject = if lists_warnings { Show::LoadWarnings { scope, label } } else { Show::Loads { scope, label } };
+    Ok(Parsed::Show { subject, view })
+}
+
+/// Times are to the second, so without this the newest job might not come last.
+pub(super) fn break_ties_by_job(view: &mut Query) {
     if let Some(OrderBy { kind: OrderByKind::Expressions(keys), .. }) = &mut view.order_by
         && let Some(last) = keys.last()
     {
         keys.push(OrderByExpr { expr: Expr::Identifier("JobId".into()), ..last.clone() });
     }
-    let subject = if lists_warnings { Show::LoadWarnings { scope, label } } else { Show::Loads { scope, label } };
-    Ok(Parsed::Show { subject, view })
 }
 
 /// States ignore letter case, and LIKE on a label may mean a substring.
@@ -191,11 +214,11 @@ fn required_label(condition: &mut Expr) -> Option<String> {
     }
 }
 
-fn is_column(expr: &Expr, name: &str) -> bool {
+pub(super) fn is_column(expr: &Expr, name: &str) -> bool {
     matches!(expr, Expr::Identifier(column) if column.value.eq_ignore_ascii_case(name))
 }
 
-fn text_of(expr: &mut Expr) -> Option<&mut String> {
+pub(super) fn text_of(expr: &mut Expr) -> Option<&mut String> {
     let Expr::Value(value) = expr else { return None };
     let (Value::SingleQuotedString(text) | Value::DoubleQuotedString(text)) = &mut value.value else { return None };
     Some(text)
