@@ -4,7 +4,7 @@ use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
 use crate::store::{Json, records};
-use crate::{Catalog, DatabaseId, Error, JobId, Result};
+use crate::{Catalog, DatabaseId, JobId, Result};
 
 /// It never holds a storage secret.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -63,18 +63,18 @@ impl ExportState {
 }
 
 impl Catalog {
-    /// Gives a new job its id and takes its label.
-    pub fn submit_export(&self, database: &str, mut job: ExportJob) -> Result<ExportJob> {
+    /// Gives a new job its id and takes its label. Gives nothing if another export has the label.
+    pub fn submit_export(&self, database: &str, mut job: ExportJob) -> Result<Option<ExportJob>> {
         let mut connection = self.store.connection()?;
         let database = self.database_id(database)?;
         let sql = connection.transaction()?;
         job.id = JobId(self.store.next_id());
         let record = params![job.id, database, job.label, Json(&job)];
         if sql.execute("INSERT OR IGNORE INTO exports VALUES (?, ?, ?, NULL, ?)", record)? == 0 {
-            return Err(Error::LabelUsed(job.label));
+            return Ok(None);
         }
         self.store.seal(sql)?;
-        Ok(job)
+        Ok(Some(job))
     }
 
     /// A job whose database was dropped stays forgotten.

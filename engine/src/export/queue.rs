@@ -9,6 +9,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 use super::job::{LiveExport, USER_CANCEL, Work};
 use crate::engine::Core;
 use crate::error::{Error, ErrorKind, Result};
+use crate::load::label_used;
 
 const MAX_RUNNING_JOBS: usize = 5;
 const MAX_UNFINISHED_JOBS: usize = 1024;
@@ -38,7 +39,10 @@ impl ExportQueue {
             return Err(Error::new(ErrorKind::Exhausted, message));
         }
         let record = match &work.database {
-            Some(database) => core.catalog.submit_export(database, work.record.clone())?,
+            Some(database) => core
+                .catalog
+                .submit_export(database, work.record.clone())?
+                .ok_or_else(|| label_used(&work.record.label))?,
             None => work.record.clone(),
         };
         let job = LiveExport::new(work);

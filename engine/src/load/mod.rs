@@ -35,7 +35,7 @@ pub(crate) use commands::{AlterLoad, CancelLoad, LoadLabel};
 pub(crate) use dry_run::DryRun;
 pub(crate) use insert::{InsertPlan, Intent};
 pub(crate) use job::end_interrupted_jobs;
-pub(crate) use queue::JobQueue;
+pub(crate) use queue::{JobQueue, label_used};
 pub(crate) use receipt::{describe_changes, describe_sample};
 pub(crate) use request::{LoadRequest, check_label};
 pub(crate) use split::{Lanes, weight};

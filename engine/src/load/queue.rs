@@ -132,6 +132,6 @@ fn admit(job: &LiveJob) {
     job.admitted.cancel();
 }
 
-pub(super) fn label_used(label: &str) -> Error {
+pub(crate) fn label_used(label: &str) -> Error {
     Error::new(ErrorKind::LabelUsed, format!("Label [{label}] has already been used."))
 }
