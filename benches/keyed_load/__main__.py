@@ -12,13 +12,14 @@ from harness.cache import cached
 from harness.machine import describe_hardware
 from harness.wharf_server import wharf_version
 from keyed_load.options import parse_options
-from keyed_load.parts import Bench, bulk, large_body, many_commits, single_rows
+from keyed_load.parts import Bench, bulk, history, large_body, many_commits, single_rows
 
 PARTS = {
     "bulk": bulk.report,
     "single": single_rows.report,
     "commits": many_commits.report,
     "body": large_body.report,
+    "history": history.report,
 }
 
 

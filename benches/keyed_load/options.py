@@ -10,7 +10,7 @@ from customer_load.dataset import MAX_ROWS
 from harness.arguments import subset_of
 from keyed_load.engines import ENGINES
 
-WHARF_ONLY_PARTS = {"commits", "body"}
+WHARF_ONLY_PARTS = {"commits", "body", "history"}
 MIN_ROWS = 1000
 
 
@@ -57,7 +57,7 @@ def parse_options(parts: Collection[str]) -> Options:
     if "commits" in options.parts and not MIN_ROWS <= options.commits <= options.rows:
         parser.error(f"--commits must be between {MIN_ROWS} and --rows")
     if "wharf" not in options.engines and WHARF_ONLY_PARTS & set(options.parts):
-        parser.error("the parts commits and body need wharf among the --engines")
+        parser.error("the parts commits, body and history need wharf among the --engines")
     if options.wharf and not options.wharf.is_file():
         parser.error(f"there is no Wharf binary at {options.wharf}")
     return options

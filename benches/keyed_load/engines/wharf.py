@@ -42,6 +42,9 @@ class Wharf:
     def upsert(self, parquet_file: Path) -> None:
         self._load("upserts", parquet_file)
 
+    def undo_upsert(self) -> None:
+        self._client.query("UNDO LOAD upserts")
+
     def one_row_writers(self) -> dict[str, OneRowWriter]:
         return {"Stream Load": self.upsert_singly}
 

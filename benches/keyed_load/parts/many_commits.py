@@ -33,6 +33,7 @@ class Run:
     first_scan_seconds: float
     scan_seconds: float
     compacted_scan_seconds: float
+    catalog_bytes_per_commit: float
 
 
 FIGURES: tuple[tuple[str, str, Callable[[Run], float]], ...] = (
@@ -47,6 +48,7 @@ FIGURES: tuple[tuple[str, str, Callable[[Run], float]], ...] = (
         "{:.2f}x",
         lambda run: run.scan_seconds / run.compacted_scan_seconds,
     ),
+    ("Catalog bytes a commit", "{:,.0f}", lambda run: run.catalog_bytes_per_commit),
 )
 
 
@@ -78,6 +80,7 @@ def _measure(bench: Bench, upserts: pa.Table, checks: Checks, directory: Path) -
         engine.compact()
         compacted_scans = _time_scans(engine)
         verify(checks, engine.query_row)
+    catalog_bytes = sum(path.stat().st_size for path in directory.glob("data/catalog.*"))
     tenth = len(times) // 10
     return Run(
         first_rate=tenth / times[tenth - 1],
@@ -85,6 +88,7 @@ def _measure(bench: Bench, upserts: pa.Table, checks: Checks, directory: Path) -
         first_scan_seconds=scans[0],
         scan_seconds=median(scans),
         compacted_scan_seconds=median(compacted_scans),
+        catalog_bytes_per_commit=catalog_bytes / len(times),
     )
 
 
