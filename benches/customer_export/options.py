@@ -8,7 +8,7 @@ import customer_export
 from customer_export.engines import can_write
 from customer_load.dataset import MAX_ROWS
 from customer_load.engines import ENGINE_TITLES, FORMAT_TITLES
-from harness.arguments import subset_of
+from harness.arguments import add_choice_of_several, add_wharf_binary
 
 
 @dataclass(frozen=True)
@@ -28,24 +28,15 @@ def parse_options() -> Options:
     parser.add_argument(
         "--runs", type=int, default=3, help="exports to take the median of; default: %(default)s"
     )
-    for flag, names in (("--formats", FORMAT_TITLES), ("--engines", ENGINE_TITLES)):
-        parser.add_argument(
-            flag, type=subset_of(names), default=",".join(names), help="default: %(default)s"
-        )
-    parser.add_argument(
-        "--wharf",
-        type=lambda path: Path(path).resolve(),
-        metavar="PATH",
-        help="the binary to measure; default: build one in release mode",
-    )
+    add_choice_of_several(parser, "--formats", FORMAT_TITLES)
+    add_choice_of_several(parser, "--engines", ENGINE_TITLES)
+    add_wharf_binary(parser)
     options = Options(**vars(parser.parse_args()))
 
     if not 1 <= options.rows <= MAX_ROWS:
         parser.error(f"--rows must be between 1 and {MAX_ROWS}")
     if options.runs < 1:
         parser.error("--runs must be at least 1")
-    if options.wharf and not options.wharf.is_file():
-        parser.error(f"there is no Wharf binary at {options.wharf}")
     if not any(can_write(engine, name) for engine in options.engines for name in options.formats):
         parser.error("none of these engines writes any of these formats")
     return options

@@ -7,7 +7,7 @@ from pathlib import Path
 import customer_load
 from customer_load.dataset import MAX_ROWS
 from customer_load.engines import ENGINE_TITLES, FORMAT_TITLES, can_read
-from harness.arguments import subset_of
+from harness.arguments import add_choice_of_several, add_wharf_binary
 
 
 @dataclass(frozen=True)
@@ -31,19 +31,12 @@ def parse_options() -> Options:
     parser.add_argument(
         "--runs", type=int, default=3, help="loads to take the median of; default: %(default)s"
     )
-    for flag, names in (("--formats", FORMAT_TITLES), ("--engines", ENGINE_TITLES)):
-        parser.add_argument(
-            flag, type=subset_of(names), default=",".join(names), help="default: %(default)s"
-        )
+    add_choice_of_several(parser, "--formats", FORMAT_TITLES)
+    add_choice_of_several(parser, "--engines", ENGINE_TITLES)
     parser.add_argument(
         "--s3", action="store_true", help="also time Wharf loading from MinIO on loopback"
     )
-    parser.add_argument(
-        "--wharf",
-        type=lambda path: Path(path).resolve(),
-        metavar="PATH",
-        help="the binary to measure; default: build one in release mode",
-    )
+    add_wharf_binary(parser)
     options = Options(**vars(parser.parse_args()))
 
     if not 1 <= options.rows <= MAX_ROWS:
@@ -52,8 +45,6 @@ def parse_options() -> Options:
         parser.error("--runs must be at least 1")
     if options.s3 and "wharf" not in options.engines:
         parser.error("--s3 needs wharf among the --engines")
-    if options.wharf and not options.wharf.is_file():
-        parser.error(f"there is no Wharf binary at {options.wharf}")
     if not any(can_read(engine, name) for engine in options.engines for name in options.formats):
         parser.error("none of these engines reads any of these formats")
     return options

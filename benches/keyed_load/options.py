@@ -7,7 +7,7 @@ from pathlib import Path
 
 import keyed_load
 from customer_load.dataset import MAX_ROWS
-from harness.arguments import subset_of
+from harness.arguments import add_choice_of_several, add_wharf_binary
 from keyed_load.engines import ENGINES
 
 WHARF_ONLY_PARTS = {"commits", "body", "history"}
@@ -30,10 +30,8 @@ def parse_options(parts: Collection[str]) -> Options:
     parser = argparse.ArgumentParser(
         prog="benches/run keyed", description=keyed_load.__doc__, allow_abbrev=False
     )
-    for flag, names in (("--parts", parts), ("--engines", ENGINES)):
-        parser.add_argument(
-            flag, type=subset_of(names), default=",".join(names), help="default: %(default)s"
-        )
+    add_choice_of_several(parser, "--parts", parts)
+    add_choice_of_several(parser, "--engines", ENGINES)
     for flag, kind, default, meaning in (
         ("--rows", int, 6_000_000, "customers, of whom `bulk` upserts a tenth"),
         ("--runs", int, 3, "runs to take the median of, in every part but `body`"),
@@ -42,12 +40,7 @@ def parse_options(parts: Collection[str]) -> Options:
         ("--body-mb", int, 5000, "the size of the request in `body`"),
     ):
         parser.add_argument(flag, type=kind, default=default, help=f"{meaning}; default: {default}")
-    parser.add_argument(
-        "--wharf",
-        type=lambda path: Path(path).resolve(),
-        metavar="PATH",
-        help="the binary to measure; default: build one in release mode",
-    )
+    add_wharf_binary(parser)
     options = Options(**vars(parser.parse_args()))
 
     if not MIN_ROWS <= options.rows <= MAX_ROWS:
@@ -58,6 +51,4 @@ def parse_options(parts: Collection[str]) -> Options:
         parser.error(f"--commits must be between {MIN_ROWS} and --rows")
     if "wharf" not in options.engines and WHARF_ONLY_PARTS & set(options.parts):
         parser.error("the parts commits, body and history need wharf among the --engines")
-    if options.wharf and not options.wharf.is_file():
-        parser.error(f"there is no Wharf binary at {options.wharf}")
     return options
