@@ -15,7 +15,7 @@ mod scripts;
 
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, LazyLock, Mutex};
 use std::{env, fs, thread};
 
 use crate::sandbox::Sandbox;
@@ -101,6 +101,9 @@ fn name_of(path: &Path) -> String {
     path.strip_prefix(repository()).unwrap_or(path).display().to_string()
 }
 
+/// Asked of cargo at run time, since checkouts may share a target directory.
 fn repository() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the package is in a workspace")
+    static PACKAGE: LazyLock<PathBuf> =
+        LazyLock::new(|| env::var_os("CARGO_MANIFEST_DIR").expect("cargo runs this test").into());
+    PACKAGE.parent().expect("the package is in a workspace")
 }
