@@ -41,3 +41,21 @@ install_conda_package() {
         --override-channels --channel conda-forge "$package" >&2
     touch "$prefix/.installed"
 }
+
+# install_debian_package PACKAGE PROOF, where PROOF is a command or a file that it provides.
+install_debian_package() {
+    if command -v "$2" >/dev/null || [[ $2 == /* && -e $2 ]]; then
+        return
+    fi
+    if [[ $EUID -ne 0 ]] || ! command -v apt-get >/dev/null; then
+        fail "$2 is missing. On Debian: sudo apt-get install $1"
+    fi
+    apt-get update -qq >&2
+    DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "$1" >&2
+}
+
+# The core package holds the programs alone, and starts no service.
+install_mariadb_server() {
+    install_debian_package mariadb-server-core /usr/sbin/mariadbd
+    install_debian_package mariadb-client mariadb
+}
