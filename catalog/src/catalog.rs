@@ -1,6 +1,7 @@
 //! Opening the catalog, its copy in memory, and creating and altering databases and tables.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -11,13 +12,16 @@ use crate::commit::Waiting;
 use crate::files::Pins;
 use crate::store::{Json, Store, now_ms, records, rows};
 use crate::{
-    DatabaseId, Error, Origin, Partition, PartitionSpec, Result, Schema, Table, TableEdit, TableId, Version, files,
+    Accounts, DatabaseId, Error, Globals, Origin, Partition, PartitionSpec, Result, Schema, StoredView, Table,
+    TableEdit, TableId, Version, accounts, files,
 };
 
 pub struct Catalog {
     pub(crate) store: Store,
     pub(crate) state: RwLock<State>,
     pub(crate) waiting: Mutex<Vec<Waiting>>,
+    /// Reserved for AUTO_INCREMENT and not yet handed out.
+    pub(crate) spare_numbers: Mutex<HashMap<TableId, Range<i64>>>,
 }
 
 #[derive(Default)]
@@ -26,11 +30,21 @@ pub(crate) struct State {
     pub tables: HashMap<TableId, Arc<Table>>,
     pub garbage: BTreeSet<String>,
     pub pins: Pins,
+    pub accounts: Arc<Accounts>,
+    pub globals: Arc<Globals>,
 }
 
-struct Database {
-    id: DatabaseId,
-    tables: BTreeMap<String, TableId>,
+#[derive(Clone, Default)]
+pub(crate) struct Database {
+    pub id: DatabaseId,
+    pub tables: BTreeMap<String, TableId>,
+    pub views: BTreeMap<String, Arc<StoredView>>,
+}
+
+impl Database {
+    pub fn holds(&self, name: &str) -> bool {
+        self.tables.contains_key(name) || self.views.contains_key(name)
+    }
 }
 
 impl Catalog {
@@ -41,7 +55,7 @@ impl Catalog {
             sql.execute("DELETE FROM tables WHERE is_provisional", [])?;
             State::read(sql)
         })?;
-        Ok(Self { store, state: RwLock::new(state), waiting: Mutex::default() })
+        Ok(Self { store, state: RwLock::new(state), waiting: Mutex::default(), spare_numbers: Mutex::default() })
     }
 
     /// Releases the directory. Every later change fails.
@@ -65,8 +79,19 @@ impl Catalog {
 
     pub fn table(&self, database: &str, name: &str) -> Result<Arc<Table>> {
         let state = self.state.read();
-        let id = state.database(database)?.tables.get(name);
+        let names = state.database(database)?;
+        if names.views.contains_key(name) {
+            return Err(Error::IsView(format!("{database}.{name}")));
+        }
+        let id = names.tables.get(name);
         id.map(|id| state.tables[id].clone()).ok_or_else(|| Error::UnknownTable(format!("{database}.{name}")))
+    }
+
+    pub fn check_name_is_free(&self, database: &str, name: &str) -> Result<()> {
+        match self.state.read().database(database)?.holds(name) {
+            true => Err(Error::TableExists(name.to_owned())),
+            false => Ok(()),
+        }
     }
 
     pub fn table_by_id(&self, id: TableId) -> Option<Arc<Table>> {
@@ -87,7 +112,7 @@ impl Catalog {
         let id = DatabaseId(self.store.next_id());
         sql.execute("INSERT INTO databases VALUES (?, ?)", params![id, name])?;
         self.store.seal(sql)?;
-        self.state.write().databases.insert(name.to_owned(), Database { id, tables: BTreeMap::new() });
+        self.state.write().databases.insert(name.to_owned(), Database { id, ..Database::default() });
         Ok(())
     }
 
@@ -103,9 +128,7 @@ impl Catalog {
     ) -> Result<Arc<Table>> {
         let mut connection = self.store.connection()?;
         let database_id = self.database_id(database)?;
-        if self.table(database, name).is_ok() {
-            return Err(Error::TableExists(name.to_owned()));
-        }
+        self.check_name_is_free(database, name)?;
         let sql = connection.transaction()?;
         let empty = Table {
             id: TableId(self.store.next_id()),
@@ -121,7 +144,7 @@ impl Catalog {
             files: Vec::new(),
         };
         sql.execute(
-            "INSERT INTO tables VALUES (?, ?, ?, 0, 0, ?, ?, 1, NULL)",
+            "INSERT INTO tables VALUES (?, ?, ?, 0, 0, ?, ?, 1, NULL, 0)",
             params![empty.id, database_id, name, is_provisional, empty.created_at_ms],
         )?;
         let mut edit = TableEdit::new(&sql, &self.store, &empty);
@@ -163,16 +186,28 @@ impl State {
     fn read(connection: &Connection) -> Result<Self> {
         let mut state = Self::default();
         for (id, name) in rows(connection, "SELECT id, name FROM databases", [], |row| row.try_into())? {
-            state.databases.insert(name, Database { id, tables: BTreeMap::new() });
+            state.databases.insert(name, Database { id, ..Database::default() });
         }
         read_tables(connection, "t.dropped_at_ms IS NULL", [])?
             .into_iter()
             .for_each(|table| _ = state.put(Arc::new(table)));
         state.garbage.extend(rows::<String>(connection, "SELECT path FROM garbage", [], |row| row.get(0))?);
+        let views = "SELECT d.name, v.name, v.record FROM views v JOIN databases d ON d.id = v.database_id";
+        for (database, name, Json(view)) in rows::<(String, _, _)>(connection, views, [], |row| row.try_into())? {
+            state.database_mut(&database)?.views.insert(name, view);
+        }
+        state.accounts = Arc::new(accounts::read(connection)?);
+        let globals =
+            rows::<(String, String)>(connection, "SELECT name, value FROM globals", [], |row| row.try_into())?;
+        state.globals = Arc::new(globals.into_iter().collect());
         Ok(state)
     }
 
-    fn database(&self, name: &str) -> Result<&Database> {
+    pub fn database_mut(&mut self, name: &str) -> Result<&mut Database> {
+        self.databases.get_mut(name).ok_or_else(|| Error::UnknownDatabase(name.to_owned()))
+    }
+
+    pub fn database(&self, name: &str) -> Result<&Database> {
         self.databases.get(name).ok_or_else(|| Error::UnknownDatabase(name.to_owned()))
     }
 

@@ -55,6 +55,15 @@ impl ColumnType {
         }
     }
 
+    /// Of two types that MODIFY COLUMN connects, those of one scale store a value as the same [`Scalar`](crate::Scalar).
+    pub fn scale(&self) -> u8 {
+        match self {
+            Self::Decimal { scale, .. } => *scale,
+            Self::DateTime { .. } => 6,
+            _ => 0,
+        }
+    }
+
     pub fn is_integer(&self) -> bool {
         matches!(self, Self::TinyInt | Self::SmallInt | Self::Int | Self::BigInt | Self::LargeInt)
     }

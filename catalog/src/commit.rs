@@ -82,6 +82,11 @@ impl Catalog {
             match &change.overwrites {
                 Some(Overwrite::Table) => edit.truncate()?,
                 Some(Overwrite::Partitions(ids)) => ids.iter().try_for_each(|&id| edit.truncate_partition(id))?,
+                Some(Overwrite::Written) => {
+                    let written =
+                        change.files.iter().filter_map(|file| table.partition_covering(&file.partition.bounds));
+                    written.map(|partition| partition.id).try_for_each(|id| edit.truncate_partition(id))?;
+                }
                 None => {}
             }
             sources::record(sql, edit.table(), *transaction, &change.sources)?;

@@ -58,9 +58,7 @@ impl Catalog {
     /// Brings back the table that was last dropped under a name.
     pub fn recover_table(&self, database: &str, name: &str, new_name: &str) -> Result<()> {
         let mut connection = self.store.connection()?;
-        if self.table(database, new_name).is_ok() {
-            return Err(Error::TableExists(new_name.to_owned()));
-        }
+        self.check_name_is_free(database, new_name)?;
         let sql = connection.transaction()?;
         let recover = "UPDATE tables SET name = ?3, dropped_at_ms = NULL WHERE id = (SELECT id FROM tables
             WHERE database_id = ?1 AND name = ?2 AND dropped_at_ms IS NOT NULL ORDER BY dropped_at_ms DESC, id DESC) RETURNING id";

@@ -16,6 +16,8 @@ pub enum Error {
     UnknownTable(String),
     #[error("Table '{0}' already exists")]
     TableExists(String),
+    #[error("'{0}' is a view, and this needs a table")]
+    IsView(String),
     /// A change to partitions or a commit does not fit the table as it is now.
     #[error("{0}")]
     Conflict(String),

@@ -14,6 +14,7 @@ pub struct ExportJob {
     pub query_id: String,
     pub label: String,
     pub user: String,
+    pub table: String,
     /// As the statement wrote it.
     pub path: String,
     /// What is exported and in which format, as JSON text.

@@ -11,6 +11,7 @@
 //! Records are stored as JSON, so the serialized form of every type here is part of the format.
 //! This crate is internal to Wharf; embed `wharf-engine` instead.
 
+mod accounts;
 mod binary;
 mod catalog;
 mod column_type;
@@ -22,12 +23,15 @@ mod error;
 mod exports;
 mod files;
 mod garbage;
+mod globals;
 mod ids;
 mod job;
 mod jobs;
 mod migrations;
+mod numbering;
 mod partition;
 mod prepared;
+mod renames;
 mod retention;
 mod reversal;
 mod schema;
@@ -38,8 +42,9 @@ mod table;
 #[cfg(test)]
 mod tests;
 mod transaction;
-mod users;
+mod views;
 
+pub use accounts::{Account, Accounts, Grant, Objects, PasswordHashes, Principal, Privilege, Target};
 pub use binary::InlineRows;
 pub use catalog::Catalog;
 pub use column_type::ColumnType;
@@ -47,6 +52,7 @@ pub use compaction::Replacement;
 pub use edit::{Origin, TableEdit};
 pub use error::{Error, Result};
 pub use exports::{ExportJob, ExportState, ExportTotals};
+pub use globals::Globals;
 pub use ids::{ColumnId, DatabaseId, FileId, JobId, PartitionId, SchemaId, TableId, TransactionId, Version};
 pub use job::{Action, ColumnCount, Failure, FailureKind, Job, JobKind, JobState, Priority, RowCounts, Sample};
 pub use jobs::JobFilter;
@@ -58,4 +64,4 @@ pub use snapshots::{Past, PastFile, SchemaChange, Snapshot};
 pub use sources::{SourceChanges, SourceIdentity};
 pub use table::{ColumnStatistics, DataFile, FileContents, KeyBlock, Table};
 pub use transaction::{Commit, MergeRule, NewFile, Overwrite, PartialUpdate, TableCommit, Transaction};
-pub use users::PasswordHashes;
+pub use views::{StoredView, ViewColumn};

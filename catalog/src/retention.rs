@@ -54,13 +54,13 @@ impl Catalog {
         })
     }
 
-    /// The oldest version that is kept for any reason, and every definition that the table has had since.
+    /// The oldest version that is kept for any reason, and every definition that the table has had since, from the latest.
     pub fn kept_since(&self, table: &Table) -> Result<(Version, Vec<Schema>)> {
         let oldest =
             "SELECT min(oldest_version, coalesce((SELECT min(version) FROM tags WHERE table_id = id), oldest_version))
             FROM tables WHERE id = ?";
         let schemas = "SELECT record FROM schemas WHERE table_id = ?1 AND id <= ?3
-            AND id >= (SELECT schema_id FROM snapshots WHERE table_id = ?1 AND version <= ?2 ORDER BY version DESC LIMIT 1) ORDER BY id";
+            AND id >= (SELECT schema_id FROM snapshots WHERE table_id = ?1 AND version <= ?2 ORDER BY version DESC LIMIT 1) ORDER BY id DESC";
         self.store.read(|sql| {
             let version = rows(sql, oldest, [table.id], |row| row.get(0))?.pop().ok_or(Error::FilesChanged)?;
             Ok((version, records(sql, schemas, params![table.id, version, table.schema_id])?))

@@ -89,6 +89,10 @@ impl Column {
         let (default, aggregate, generated, fill, comment) = Default::default();
         Self { id, name: name.to_owned(), column_type, nullable: true, default, aggregate, generated, fill, comment }
     }
+
+    pub fn is_auto_increment(&self) -> bool {
+        matches!(self.default, Some(ColumnDefault::AutoIncrement { .. }))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -96,9 +100,15 @@ impl Column {
 pub enum ColumnDefault {
     Null,
     Literal(String),
-    CurrentTimestamp { fraction_digits: u8 },
+    CurrentTimestamp {
+        fraction_digits: u8,
+    },
     CurrentDate,
     Uuid,
+    /// It also stands in for a NULL.
+    AutoIncrement {
+        start: i64,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

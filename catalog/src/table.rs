@@ -132,6 +132,9 @@ pub struct ColumnStatistics {
     pub nulls: Option<u64>,
     /// The exact least and greatest value, where they are known and short.
     pub range: Option<(Scalar, Scalar)>,
+    /// The [scale](crate::ColumnType::scale) of the column's type then, without which the range means nothing.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub scale: u8,
 }
 
 /// The stretch of a sorted file that one key look-up reads.

@@ -53,7 +53,7 @@ fn is_taken(catalog: &Catalog, label: &str) -> bool {
 
 fn file(path: &str, rank: i64, partition: PartitionSpec) -> NewFile {
     let range = Some((Scalar::Int(i128::MIN), Scalar::Int(i128::MAX)));
-    let columns = vec![ColumnStatistics { column: ColumnId::FIRST, nulls: Some(0), range }];
+    let columns = vec![ColumnStatistics { column: ColumnId::FIRST, nulls: Some(0), range, scale: 0 }];
     let contents = FileContents { path: path.into(), rank, rows: 4, checksums: vec![7], columns, ..Default::default() };
     NewFile { partition, contents: Arc::new(contents) }
 }

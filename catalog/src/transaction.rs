@@ -60,6 +60,8 @@ pub struct NewFile {
 pub enum Overwrite {
     Table,
     Partitions(Vec<PartitionId>),
+    /// The partitions that get rows.
+    Written,
 }
 
 /// How the rows of a load meet the stored rows with their keys.

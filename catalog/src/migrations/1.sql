@@ -16,9 +16,18 @@ CREATE TABLE tables (
     created_at_ms INTEGER NOT NULL,
     -- Every version from this one on can be read, and so can any earlier one with a tag.
     oldest_version INTEGER NOT NULL,
-    dropped_at_ms INTEGER
+    dropped_at_ms INTEGER,
+    -- No AUTO_INCREMENT value from this one on has been handed out.
+    next_number INTEGER NOT NULL
 ) STRICT;
 CREATE UNIQUE INDEX tables_by_name ON tables (database_id, name) WHERE dropped_at_ms IS NULL;
+
+CREATE TABLE views (
+    database_id INTEGER NOT NULL REFERENCES databases ON DELETE CASCADE,
+    name TEXT NOT NULL,
+    record TEXT NOT NULL,
+    PRIMARY KEY (database_id, name)
+) STRICT;
 
 CREATE TABLE tags (
     table_id INTEGER NOT NULL REFERENCES tables ON DELETE CASCADE,
@@ -133,7 +142,9 @@ CREATE UNIQUE INDEX jobs_by_error_log ON jobs (error_log) WHERE error_log IS NOT
 CREATE TABLE samples (job_id INTEGER NOT NULL REFERENCES jobs ON DELETE CASCADE, record TEXT NOT NULL) STRICT;
 CREATE INDEX samples_by_job ON samples (job_id);
 
-CREATE TABLE users (name TEXT PRIMARY KEY, sha1_twice BLOB NOT NULL, sha256_twice BLOB NOT NULL) STRICT;
+CREATE TABLE accounts (principal TEXT PRIMARY KEY, record TEXT NOT NULL) STRICT;
+
+CREATE TABLE globals (name TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT;
 
 CREATE TABLE exports (
     id INTEGER PRIMARY KEY,
