@@ -7,7 +7,7 @@ use mysql_async::prelude::Queryable;
 use mysql_async::{Column, Conn, Row, Value};
 
 use crate::failure::{Failure, Result};
-use crate::sandbox::Sandbox;
+use crate::sandbox::{Login, Sandbox};
 
 pub(crate) const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
@@ -60,13 +60,22 @@ fn text_of(cell: &Cell) -> String {
 
 pub(crate) struct Client {
     pub(crate) sandbox: Arc<Sandbox>,
+    login: Login,
     /// With the start of the server that it belongs to.
     connection: Option<(u32, Conn)>,
 }
 
 impl Client {
     pub(crate) fn new(sandbox: &Arc<Sandbox>) -> Self {
-        Self { sandbox: sandbox.clone(), connection: None }
+        Self { sandbox: sandbox.clone(), login: Login::root(Some("test")), connection: None }
+    }
+
+    /// If the server refuses, the connection stays as it was.
+    pub(crate) async fn log_in(&mut self, user: &str, password: Option<&str>) -> Result<()> {
+        let login = Login { user: user.to_owned(), password: password.map(str::to_owned), database: None };
+        self.connection = Some((self.sandbox.starts(), self.sandbox.connect(&login).await?));
+        self.login = login;
+        Ok(())
     }
 
     /// Returns the result of the last statement in `sql`.
@@ -74,7 +83,7 @@ impl Client {
         let start = self.sandbox.starts();
         let mut connection = match self.connection.take() {
             Some((opened_at, connection)) if opened_at == start => connection,
-            _ => self.sandbox.connect(Some("test")).await.map_err(Failure::broken)?,
+            _ => self.sandbox.connect(&self.login).await.map_err(Failure::broken)?,
         };
         let answer = last_answer(&mut connection, sql).await;
         if !matches!(answer, Err(Failure::Broken(_))) {

@@ -41,6 +41,8 @@ pub(crate) async fn execute(client: &mut Client, record: &str) -> Result<Output>
             sandbox.write_file(path, &write(&answer, group_rows).map_err(Failure::broken)?).map(|()| DONE)
         }
         ["cut", path, bytes] => cut(&sandbox.file_root.join(path), bytes.parse().map_err(Failure::broken)?),
+        ["login", user] => client.log_in(user, None).await.map(|()| DONE),
+        ["login", user, password] => client.log_in(user, Some(password)).await.map(|()| DONE),
         ["restart"] => sandbox.restart().await.map(|()| DONE),
         ["load", ..] => {
             client.query(after_name).await?;

@@ -1,4 +1,4 @@
-//! Requests to the sandbox's HTTP ports, as `root`.
+//! Requests to the sandbox's HTTP ports, as `root` unless they bring a login.
 
 use std::fs;
 use std::net::SocketAddr;
@@ -52,7 +52,9 @@ impl Request {
     async fn exchange(&self, address: SocketAddr, path: &str) -> Result<(String, String)> {
         // A reply to HTTP/1.0 is never chunked, and ends with the connection.
         let mut head = vec![format!("{} {path} HTTP/1.0", self.method), format!("Host: {address}")];
-        head.extend([ROOT_LOGIN.to_owned(), format!("Content-Length: {}", self.body.len())]);
+        let has_login = self.headers.iter().any(|header| header.starts_with("Authorization:"));
+        head.extend((!has_login).then(|| ROOT_LOGIN.to_owned()));
+        head.push(format!("Content-Length: {}", self.body.len()));
         head.extend(self.headers.iter().cloned());
         let mut socket = TcpStream::connect(address).await?;
         socket.write_all(&[head.join("\r\n").as_bytes(), b"\r\n\r\n", &self.body].concat()).await?;

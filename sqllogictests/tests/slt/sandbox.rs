@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::conn::auto;
 use mysql_async::prelude::Queryable;
-use mysql_async::{Conn, OptsBuilder};
+use mysql_async::{Conn, OptsBuilder, WhiteListFsHandler};
 use s3s::auth::SimpleAuth;
 use s3s::service::S3ServiceBuilder;
 use tempfile::TempDir;
@@ -18,6 +18,18 @@ use tokio::sync::Mutex;
 use wharf::{Server, Settings};
 
 use crate::failure::{Failure, Result, unless_hung};
+
+pub(crate) struct Login {
+    pub(crate) user: String,
+    pub(crate) password: Option<String>,
+    pub(crate) database: Option<String>,
+}
+
+impl Login {
+    pub(crate) fn root(database: Option<&str>) -> Self {
+        Self { user: "root".to_owned(), password: None, database: database.map(str::to_owned) }
+    }
+}
 
 pub(crate) struct Sandbox {
     pub(crate) file_root: PathBuf,
@@ -75,14 +87,16 @@ impl Sandbox {
         self.starts.load(Ordering::Relaxed)
     }
 
-    pub(crate) async fn connect(&self, database: Option<&str>) -> Result<Conn> {
+    pub(crate) async fn connect(&self, login: &Login) -> Result<Conn> {
         let address = self.address(Server::mysql_address).await?;
         // With the limits given here, the driver sends no query of its own.
         let options = OptsBuilder::default()
             .ip_or_hostname(address.ip().to_string())
             .tcp_port(address.port())
-            .user(Some("root"))
-            .db_name(database)
+            .user(Some(&login.user))
+            .pass(login.password.as_ref())
+            .db_name(login.database.as_ref())
+            .local_infile_handler(Some(WhiteListFsHandler::new([self.file_root.join("client.csv")])))
             .prefer_socket(false)
             .max_allowed_packet(Some(64 << 20))
             .wait_timeout(Some(3600));
@@ -118,7 +132,7 @@ impl Sandbox {
         let server = Server::start(settings).await.map_err(Failure::broken)?;
         *self.server.lock().await = Some(server);
         self.starts.fetch_add(1, Ordering::Relaxed);
-        Ok(self.connect(None).await?.query_drop("create database if not exists test").await?)
+        Ok(self.connect(&Login::root(None)).await?.query_drop("create database if not exists test").await?)
     }
 }
 
