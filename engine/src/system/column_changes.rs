@@ -5,8 +5,8 @@ use std::sync::Arc;
 use wharf_catalog::{SchemaChange, Table};
 
 use super::listing::Cell::{Number, Text};
-use super::listing::{Columns, text, wall_clock};
-use super::show::in_memory;
+use super::listing::{Columns, in_memory, text, wall_clock};
+use super::relations::{Relation, visible_in};
 use crate::error::Result;
 use crate::session::Scope;
 use crate::sql::NamedTable;
@@ -35,7 +35,7 @@ const CHANGES: Columns<Change> = &[
 
 pub(super) fn list(database: &str, scope: &Scope) -> Result<NamedTable> {
     let (catalog, zone, mut changes) = (&scope.core.catalog, scope.zone()?, Vec::new());
-    for table in catalog.tables(database)? {
+    for table in visible_in(database, scope).iter().filter_map(Relation::table) {
         for pair in catalog.schema_changes(table.id)?.windows(2) {
             let (before, made) = (&pair[0].schema, pair[1].clone());
             if before.columns != made.schema.columns || before.has_batch_delete != made.schema.has_batch_delete {

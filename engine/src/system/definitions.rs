@@ -1,72 +1,157 @@
-//! The tables of `information_schema` that describe databases, tables and columns.
+//! The listings of databases, tables and views.
 
 use std::sync::Arc;
 
 use chrono::NaiveDateTime;
-use wharf_catalog::{Column, ColumnId, ColumnType, DataFile, KeyModel, Table};
+use wharf_catalog::{ColumnId, DataFile, KeyModel, Principal, Table};
 
-use super::INFORMATION_SCHEMA;
-use super::create_table::default_text;
-use super::information_schema::TABLE_NAMES;
+use super::fixed::{CHARACTER_SET, COLLATION, ENGINE};
+use super::information_schema::{CATALOG, Gathered, SystemTable};
 use super::listing::Cell::{Number, Text, Time};
-use super::listing::{Columns, text, wall_clock};
-use super::show::in_memory;
-use crate::engine::Core;
+use super::listing::{Columns, excerpt, text, wall_clock};
+use super::relations::{Kind, Relation, visible_databases, visible_in, visible_relations, visible_tables};
 use crate::error::Result;
+use crate::session::Scope;
 use crate::sql::{NamedTable, quote_name};
 use crate::zone::Zone;
 
-const CATALOG: &str = "def";
-const CHARACTER_SET: &str = "utf8mb4";
-const COLLATION: &str = "utf8mb4_bin";
+pub(super) const SCHEMATA: &dyn SystemTable = &Gathered(DATABASES, |scope| Ok(visible_databases(scope)));
+pub(super) const TABLES: &dyn SystemTable = &Gathered(RELATIONS, |scope| listed(visible_relations(scope), scope));
+pub(super) const TABLES_CONFIG: &dyn SystemTable = &Gathered(CONFIG, |scope| Ok(visible_tables(scope)));
+pub(super) const VIEWS: &dyn SystemTable = &Gathered(VIEW_DEFINITIONS, views);
 
-const SCHEMATA: Columns<String> = &[
+const DATABASES: Columns<String> = &[
     ("CATALOG_NAME", Text(|_| text(CATALOG))),
     ("SCHEMA_NAME", Text(|name| text(name))),
     ("DEFAULT_CHARACTER_SET_NAME", Text(|_| text(CHARACTER_SET))),
     ("DEFAULT_COLLATION_NAME", Text(|_| text(COLLATION))),
     ("SQL_PATH", Text(|_| None)),
+    ("DEFAULT_ENCRYPTION", Text(|_| text("NO"))),
 ];
 
 struct Listed {
-    name: String,
-    /// None for a table of `information_schema`.
-    stored: Option<Arc<Table>>,
+    relation: Relation,
     zone: Zone,
 }
 
 impl Listed {
     fn total(&self, measure: fn(&DataFile) -> u64) -> Option<i64> {
-        Some(self.stored.as_ref()?.files.iter().map(|file| measure(file) as i64).sum())
+        Some(self.relation.table()?.files.iter().map(|file| measure(file) as i64).sum())
+    }
+
+    fn rows(&self) -> Option<i64> {
+        self.total(DataFile::live_rows)
+    }
+
+    fn bytes(&self) -> Option<i64> {
+        self.total(|file| file.contents.bytes)
+    }
+
+    fn created(&self) -> Option<NaiveDateTime> {
+        match &self.relation.kind {
+            Kind::Table(table) => wall_clock(table.created_at_ms, &self.zone),
+            Kind::View(view) => wall_clock(view.created_at_ms, &self.zone),
+            Kind::System(_) => None,
+        }
     }
 
     fn updated(&self) -> Option<NaiveDateTime> {
-        wall_clock(self.stored.as_ref()?.partitions.iter().map(|partition| partition.changed_at_ms).max()?, &self.zone)
+        wall_clock(self.relation.table()?.partitions.iter().map(|partition| partition.changed_at_ms).max()?, &self.zone)
     }
 }
 
-const TABLES: Columns<Listed> = &[
+const RELATIONS: Columns<Listed> = &[
     ("TABLE_CATALOG", Text(|_| text(CATALOG))),
-    ("TABLE_SCHEMA", Text(|table| text(table.stored.as_ref().map_or(INFORMATION_SCHEMA, |table| &table.database)))),
-    ("TABLE_NAME", Text(|table| text(&table.name))),
-    ("TABLE_TYPE", Text(|table| text(if table.stored.is_some() { "BASE TABLE" } else { "SYSTEM VIEW" }))),
-    ("ENGINE", Text(|table| table.stored.as_ref().and(text("OLAP")))),
-    ("TABLE_ROWS", Number(|table| table.total(DataFile::live_rows))),
-    ("DATA_LENGTH", Number(|table| table.total(|file| file.contents.bytes))),
-    ("CREATE_TIME", Time(|table| wall_clock(table.stored.as_ref()?.created_at_ms, &table.zone))),
+    ("TABLE_SCHEMA", Text(|listed| text(&listed.relation.database))),
+    ("TABLE_NAME", Text(|listed| text(&listed.relation.name))),
+    ("TABLE_TYPE", Text(|listed| text(listed.relation.type_name()))),
+    ("ENGINE", Text(|listed| listed.relation.table().and(text(ENGINE)))),
+    ("VERSION", Number(|_| None)),
+    ("ROW_FORMAT", Text(|_| None)),
+    ("TABLE_ROWS", Number(Listed::rows)),
+    ("AVG_ROW_LENGTH", Number(|listed| Some(listed.bytes()?.checked_div(listed.rows()?).unwrap_or(0)))),
+    ("DATA_LENGTH", Number(Listed::bytes)),
+    ("MAX_DATA_LENGTH", Number(|_| None)),
+    ("INDEX_LENGTH", Number(|listed| listed.relation.table().and(Some(0)))),
+    ("DATA_FREE", Number(|_| None)),
+    ("AUTO_INCREMENT", Number(|_| None)),
+    ("CREATE_TIME", Time(Listed::created)),
     ("UPDATE_TIME", Time(Listed::updated)),
+    ("CHECK_TIME", Time(|_| None)),
     ("TABLE_COLLATION", Text(|_| text(COLLATION))),
-    (
-        "TABLE_COMMENT",
-        Text(|table| text(table.stored.as_ref().and_then(|table| table.schema.comment.as_deref()).unwrap_or_default())),
-    ),
+    ("CHECKSUM", Number(|_| None)),
+    ("CREATE_OPTIONS", Text(|_| text(""))),
+    ("TABLE_COMMENT", Text(|listed| text(listed.relation.comment().unwrap_or_default()))),
 ];
 
-const TABLES_CONFIG: Columns<Arc<Table>> = &[
+const TABLE_STATUS: &[(&str, &str)] = &[
+    ("Name", "TABLE_NAME"),
+    ("Engine", "ENGINE"),
+    ("Version", "VERSION"),
+    ("Row_format", "ROW_FORMAT"),
+    ("Rows", "TABLE_ROWS"),
+    ("Avg_row_length", "AVG_ROW_LENGTH"),
+    ("Data_length", "DATA_LENGTH"),
+    ("Max_data_length", "MAX_DATA_LENGTH"),
+    ("Index_length", "INDEX_LENGTH"),
+    ("Data_free", "DATA_FREE"),
+    ("Auto_increment", "AUTO_INCREMENT"),
+    ("Create_time", "CREATE_TIME"),
+    ("Update_time", "UPDATE_TIME"),
+    ("Check_time", "CHECK_TIME"),
+    ("Collation", "TABLE_COLLATION"),
+    ("Checksum", "CHECKSUM"),
+    ("Create_options", "CREATE_OPTIONS"),
+    ("Comment", "TABLE_COMMENT"),
+];
+
+const NAMES: Columns<Relation> =
+    &[("Name", Text(|relation| text(&relation.name))), ("Table_type", Text(|relation| text(relation.type_name())))];
+
+fn listed(relations: Vec<Relation>, scope: &Scope) -> Result<Vec<Listed>> {
+    let zone = scope.zone()?;
+    Ok(relations.into_iter().map(|relation| Listed { relation, zone: zone.clone() }).collect())
+}
+
+pub(super) fn show_tables(database: &str, full: bool, scope: &Scope) -> Result<NamedTable> {
+    let heading = format!("Tables_in_{database}");
+    let chosen = [(heading.as_str(), "Name"), ("Table_type", "Table_type")];
+    excerpt(NAMES, &visible_in(database, scope), if full { &chosen[..] } else { &chosen[..1] })
+}
+
+pub(super) fn show_table_status(database: &str, scope: &Scope) -> Result<NamedTable> {
+    excerpt(RELATIONS, &listed(visible_in(database, scope), scope)?, TABLE_STATUS)
+}
+
+const VIEW_DEFINITIONS: Columns<Relation> = &[
+    ("TABLE_CATALOG", Text(|_| text(CATALOG))),
+    ("TABLE_SCHEMA", Text(|relation| text(&relation.database))),
+    ("TABLE_NAME", Text(|relation| text(&relation.name))),
+    ("VIEW_DEFINITION", Text(|relation| text(&relation.view()?.query))),
+    ("CHECK_OPTION", Text(|_| text("NONE"))),
+    ("IS_UPDATABLE", Text(|_| text("NO"))),
+    ("DEFINER", Text(definer)),
+    ("SECURITY_TYPE", Text(|relation| text(if relation.view()?.runs_as_invoker { "INVOKER" } else { "DEFINER" }))),
+    ("CHARACTER_SET_CLIENT", Text(|_| text(CHARACTER_SET))),
+    ("COLLATION_CONNECTION", Text(|_| text(COLLATION))),
+];
+
+fn views(scope: &Scope) -> Result<Vec<Relation>> {
+    Ok(visible_relations(scope).into_iter().filter(|relation| relation.view().is_some()).collect())
+}
+
+fn definer(relation: &Relation) -> Option<String> {
+    match &relation.view()?.definer {
+        Principal::User { name, host } => Some(format!("{name}@{host}")),
+        Principal::Role(name) => text(name),
+    }
+}
+
+const CONFIG: Columns<Arc<Table>> = &[
     ("TABLE_SCHEMA", Text(|table| text(&table.database))),
     ("TABLE_NAME", Text(|table| text(&table.name))),
-    ("TABLE_ENGINE", Text(|_| text("OLAP"))),
-    ("TABLE_MODEL", Text(|table| text(model_names(table).0))),
+    ("TABLE_ENGINE", Text(|_| text(ENGINE))),
+    ("TABLE_MODEL", Text(|table| text(model_name(table.schema.model)))),
     ("PRIMARY_KEY", Text(|table| names(table, if table.schema.model.is_keyed() { &table.schema.key } else { &[] }))),
     ("PARTITION_KEY", Text(|table| names(table, table.schema.partitioning.columns()))),
     ("DISTRIBUTE_KEY", Text(|table| names(table, hash_columns(table)))),
@@ -88,114 +173,11 @@ fn names(table: &Table, ids: &[ColumnId]) -> Option<String> {
     Some(table.schema.columns_with(ids).iter().map(|column| quote_name(&column.name)).collect::<Vec<_>>().join(", "))
 }
 
-/// Of the model, and of a column in its key.
-fn model_names(table: &Table) -> (&'static str, &'static str) {
-    match table.schema.model {
-        KeyModel::Duplicate => ("DUP_KEYS", "DUP"),
-        KeyModel::Aggregate => ("AGG_KEYS", "AGG"),
-        KeyModel::Unique => ("UNIQUE_KEYS", "UNI"),
-        KeyModel::Primary => ("PRIMARY_KEYS", "PRI"),
+fn model_name(model: KeyModel) -> &'static str {
+    match model {
+        KeyModel::Duplicate => "DUP_KEYS",
+        KeyModel::Aggregate => "AGG_KEYS",
+        KeyModel::Unique => "UNIQUE_KEYS",
+        KeyModel::Primary => "PRIMARY_KEYS",
     }
-}
-
-struct Placed(Arc<Table>, usize);
-
-impl Placed {
-    fn column(&self) -> &Column {
-        &self.0.schema.columns[self.1]
-    }
-
-    fn max_bytes(&self) -> Option<i64> {
-        self.column().column_type.max_bytes().map(i64::from)
-    }
-
-    /// The digits in all, and those after the point.
-    fn digits(&self) -> Option<(i64, Option<i64>)> {
-        Some(match self.column().column_type {
-            ColumnType::Boolean => (1, Some(0)),
-            ColumnType::TinyInt => (3, Some(0)),
-            ColumnType::SmallInt => (5, Some(0)),
-            ColumnType::Int => (10, Some(0)),
-            ColumnType::BigInt => (19, Some(0)),
-            ColumnType::LargeInt => (39, Some(0)),
-            ColumnType::Float => (7, None),
-            ColumnType::Double => (15, None),
-            ColumnType::Decimal { precision, scale } => (precision.into(), Some(scale.into())),
-            _ => return None,
-        })
-    }
-
-    fn fraction_digits(&self) -> Option<i64> {
-        let ColumnType::DateTime { fraction_digits } = self.column().column_type else { return None };
-        Some(fraction_digits.unwrap_or(6).into())
-    }
-
-    /// Drivers know only MySQL's names, and StarRocks' connector reads `bigint unsigned` as LARGEINT.
-    fn type_text(&self) -> String {
-        match &self.column().column_type {
-            ColumnType::Boolean => "tinyint(1)".to_owned(),
-            ColumnType::LargeInt => "bigint unsigned".to_owned(),
-            ColumnType::String => format!("varchar({})", ColumnType::MAX_BYTES),
-            other => other.to_string(),
-        }
-    }
-
-    fn extra(&self) -> Option<String> {
-        let generated = self.column().generated.as_ref().map(|_| "STORED GENERATED");
-        text(generated.or(self.column().aggregate.map(|aggregate| aggregate.name())).unwrap_or_default())
-    }
-}
-
-const COLUMNS: Columns<Placed> = &[
-    ("TABLE_CATALOG", Text(|_| text(CATALOG))),
-    ("TABLE_SCHEMA", Text(|placed| text(&placed.0.database))),
-    ("TABLE_NAME", Text(|placed| text(&placed.0.name))),
-    ("COLUMN_NAME", Text(|placed| text(&placed.column().name))),
-    ("ORDINAL_POSITION", Number(|placed| Some(placed.1 as i64 + 1))),
-    ("COLUMN_DEFAULT", Text(|placed| default_text(placed.column()))),
-    ("IS_NULLABLE", Text(|placed| text(if placed.column().nullable { "YES" } else { "NO" }))),
-    ("DATA_TYPE", Text(|placed| placed.type_text().split(['(', '<']).next().and_then(text))),
-    ("CHARACTER_MAXIMUM_LENGTH", Number(Placed::max_bytes)),
-    ("CHARACTER_OCTET_LENGTH", Number(Placed::max_bytes)),
-    ("NUMERIC_PRECISION", Number(|placed| Some(placed.digits()?.0))),
-    ("NUMERIC_SCALE", Number(|placed| placed.digits()?.1)),
-    ("DATETIME_PRECISION", Number(Placed::fraction_digits)),
-    ("CHARACTER_SET_NAME", Text(|placed| text(CHARACTER_SET).filter(|_| placed.column().column_type.is_text()))),
-    ("COLLATION_NAME", Text(|placed| text(COLLATION).filter(|_| placed.column().column_type.is_text()))),
-    ("COLUMN_TYPE", Text(|placed| Some(placed.type_text()))),
-    (
-        "COLUMN_KEY",
-        Text(|placed| text(if placed.1 < placed.0.schema.key.len() { model_names(&placed.0).1 } else { "" })),
-    ),
-    ("EXTRA", Text(Placed::extra)),
-    ("PRIVILEGES", Text(|_| text(""))),
-    ("COLUMN_COMMENT", Text(|placed| text(placed.column().comment.as_deref().unwrap_or_default()))),
-    ("COLUMN_SIZE", Number(|placed| placed.max_bytes().or(placed.digits().map(|digits| digits.0)))),
-    ("DECIMAL_DIGITS", Number(|placed| placed.fraction_digits().or(placed.digits().and_then(|digits| digits.1)))),
-    ("GENERATION_EXPRESSION", Text(|placed| text(placed.column().generated.as_ref().map_or("", |it| &it.expression)))),
-];
-
-/// `name` is in lower case.
-pub(super) fn table(name: &str, core: &Core, zone: &Zone) -> Option<Result<NamedTable>> {
-    let mut tables = core.catalog.snapshot();
-    tables.sort_by(|a, b| (&a.database, &a.name).cmp(&(&b.database, &b.name)));
-    Some(match name {
-        "schemata" => in_memory(SCHEMATA, &[vec![INFORMATION_SCHEMA.to_owned()], core.catalog.databases()].concat()),
-        "tables" => {
-            let system = TABLE_NAMES.iter().map(|&name| (name.to_owned(), None));
-            let all = system.chain(tables.into_iter().map(|table| (table.name.clone(), Some(table))));
-            in_memory(
-                TABLES,
-                &all.map(|(name, stored)| Listed { name, stored, zone: zone.clone() }).collect::<Vec<_>>(),
-            )
-        }
-        "tables_config" => in_memory(TABLES_CONFIG, &tables),
-        "columns" => {
-            let columns = |table: Arc<Table>| {
-                (0..table.schema.visible_columns().len()).map(move |position| Placed(table.clone(), position))
-            };
-            in_memory(COLUMNS, &tables.into_iter().flat_map(columns).collect::<Vec<_>>())
-        }
-        _ => return None,
-    })
 }

@@ -1,180 +1,81 @@
 //! The tables of `information_schema`. Their names, and those of their columns, ignore letter case.
 
-use std::sync::Arc;
-
-use arrow::array::RecordBatch;
-use arrow::datatypes::SchemaRef;
-use datafusion::catalog::streaming::StreamingTable;
-use datafusion::execution::{SendableRecordBatchStream, TaskContext};
-use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
-use datafusion::physical_plan::streaming::PartitionStream;
-use futures::{TryStreamExt, stream};
-use wharf_catalog::{ColumnCount, Job, JobFilter, JobState, Sample};
-
-use super::definitions;
-use super::jobs::{JobView, error_log};
-use super::listing::Cell::{Number, Text, Time};
-use super::listing::{self, Columns, text};
-use crate::engine::Core;
-use crate::error::{Error, Result};
+use super::listing::{self, Columns, Heading, in_memory};
+use super::{absent, columns, definitions, fixed, grants, keys, loads, sessions};
+use crate::error::Result;
+use crate::session::Scope;
 use crate::sql::NamedTable;
-use crate::zone::Zone;
 
 pub(crate) const INFORMATION_SCHEMA: &str = "information_schema";
-pub(super) const TABLE_NAMES: [&str; 8] = [
-    "columns",
-    "load_error_counts",
-    "load_errors",
-    "load_tracking_logs",
-    "loads",
-    "schemata",
-    "tables",
-    "tables_config",
-];
-const JOBS_PER_BATCH: usize = 8;
+/// What MySQL calls its only catalog.
+pub(super) const CATALOG: &str = "def";
 
-/// The columns of StarRocks 3.1, and then those that later versions added or renamed.
-const LOADS: Columns<JobView> = &[
-    ("JOB_ID", Number(|view| Some(view.job.id.0))),
-    ("LABEL", Text(|view| text(&view.job.label))),
-    ("DATABASE_NAME", Text(|view| text(&view.job.database))),
-    ("STATE", Text(|view| text(view.job.state.name()))),
-    ("PROGRESS", Text(|view| Some(view.progress()))),
-    ("TYPE", Text(|view| text(view.job.kind.name()))),
-    ("PRIORITY", Text(|view| text(view.job.priority.name()))),
-    ("SCAN_ROWS", Number(|view| Some(view.job.rows.scanned() as i64))),
-    ("FILTERED_ROWS", Number(|view| Some(view.job.rows.filtered as i64))),
-    ("UNSELECTED_ROWS", Number(|view| Some(view.job.rows.unselected as i64))),
-    (
-        "SINK_ROWS",
-        Number(|view| Some(if view.job.state == JobState::Cancelled { 0 } else { view.job.rows.loaded as i64 })),
-    ),
-    ("ETL_INFO", Text(JobView::etl_info)),
-    ("TASK_INFO", Text(|view| Some(view.task_info()))),
-    ("CREATE_TIME", Time(JobView::created)),
-    ("ETL_START_TIME", Time(JobView::started)),
-    ("ETL_FINISH_TIME", Time(JobView::started)),
-    ("LOAD_START_TIME", Time(JobView::started)),
-    ("LOAD_FINISH_TIME", Time(JobView::ended)),
-    ("JOB_DETAILS", Text(|view| Some(view.details()))),
-    ("ERROR_MSG", Text(JobView::error_message)),
-    ("TRACKING_URL", Text(|view| view.url.clone())),
-    ("TRACKING_SQL", Text(JobView::tracking_sql)),
-    ("REJECTED_RECORD_PATH", Text(|_| None)),
-    ("ID", Number(|view| Some(view.job.id.0))),
-    ("PROFILE_ID", Text(|_| None)),
-    ("DB_NAME", Text(|view| text(&view.job.database))),
-    ("TABLE_NAME", Text(|view| Some(view.job.tables.join(",")))),
-    ("USER", Text(|view| text(&view.job.user))),
-    ("WAREHOUSE", Text(|_| None)),
-    ("SCAN_BYTES", Number(|view| Some(view.job.scanned_bytes as i64))),
-    ("RUNTIME_DETAILS", Text(|view| Some(view.details()))),
-    ("LOAD_COMMIT_TIME", Time(|view| view.ended().filter(|_| view.job.state == JobState::Finished))),
-    ("PROPERTIES", Text(|view| Some(view.properties()))),
-    ("CHANGED_VALUES", Text(JobView::changed_values)),
-    ("COMMENT", Text(|view| view.job.comment.clone())),
+/// In the order of their names.
+pub(super) const SYSTEM_TABLES: &[(&str, &dyn SystemTable)] = &[
+    ("character_sets", fixed::CHARACTER_SETS),
+    ("check_constraints", &absent::CHECK_CONSTRAINTS),
+    ("collations", fixed::COLLATIONS),
+    ("column_privileges", &absent::COLUMN_PRIVILEGES),
+    ("columns", columns::COLUMNS),
+    ("engines", fixed::ENGINES),
+    ("events", &absent::EVENTS),
+    ("global_variables", sessions::GLOBAL_VARIABLES),
+    ("key_column_usage", keys::KEY_COLUMN_USAGE),
+    ("keywords", fixed::KEYWORDS),
+    ("load_error_counts", loads::LOAD_ERROR_COUNTS),
+    ("load_errors", loads::LOAD_ERRORS),
+    ("load_tracking_logs", loads::LOAD_TRACKING_LOGS),
+    ("loads", loads::LOADS),
+    ("materialized_views", &absent::MATERIALIZED_VIEWS),
+    ("parameters", &absent::PARAMETERS),
+    ("partitions", &absent::PARTITIONS),
+    ("processlist", sessions::PROCESSLIST),
+    ("referential_constraints", &absent::REFERENTIAL_CONSTRAINTS),
+    ("routines", &absent::ROUTINES),
+    ("schema_privileges", grants::SCHEMA_PRIVILEGES),
+    ("schemata", definitions::SCHEMATA),
+    ("session_variables", sessions::SESSION_VARIABLES),
+    ("statistics", keys::STATISTICS),
+    ("table_constraints", keys::TABLE_CONSTRAINTS),
+    ("table_privileges", grants::TABLE_PRIVILEGES),
+    ("tables", definitions::TABLES),
+    ("tables_config", definitions::TABLES_CONFIG),
+    ("triggers", &absent::TRIGGERS),
+    ("user_privileges", grants::USER_PRIVILEGES),
+    ("views", definitions::VIEWS),
 ];
 
-const ERRORS: Columns<(Arc<Job>, Sample)> = &[
-    ("job_id", Number(|(job, _)| Some(job.id.0))),
-    ("label", Text(|(job, _)| text(&job.label))),
-    ("database_name", Text(|(job, _)| text(&job.database))),
-    ("table_name", Text(|(_, sample)| text(&sample.table))),
-    ("file", Text(|(_, sample)| sample.file.clone())),
-    ("line", Number(|(_, sample)| Some(sample.line as i64))),
-    ("column_name", Text(|(_, sample)| sample.column.clone())),
-    ("value", Text(|(_, sample)| sample.value.clone())),
-    ("action", Text(|(_, sample)| text(sample.action.name()))),
-    ("reason", Text(|(_, sample)| text(&sample.reason))),
-    ("raw_row", Text(|(_, sample)| text(&sample.raw_row))),
-];
+pub(super) trait SystemTable {
+    fn headings(&self) -> Vec<Heading>;
 
-const ERROR_COUNTS: Columns<(Arc<Job>, ColumnCount)> = &[
-    ("job_id", Number(|(job, _)| Some(job.id.0))),
-    ("label", Text(|(job, _)| text(&job.label))),
-    ("database_name", Text(|(job, _)| text(&job.database))),
-    ("table_name", Text(|(_, counted)| text(&counted.table))),
-    ("column_name", Text(|(_, counted)| counted.column.clone())),
-    ("action", Text(|(_, counted)| text(counted.action.name()))),
-    ("count", Number(|(_, counted)| Some(counted.count as i64))),
-];
+    /// With the rows that the session's user may see.
+    fn open(&self, scope: &Scope) -> Result<NamedTable>;
+}
 
-const TRACKING_LOGS: Columns<(Job, String)> = &[
-    ("JOB_ID", Number(|(job, _)| Some(job.id.0))),
-    ("LABEL", Text(|(job, _)| text(&job.label))),
-    ("DATABASE_NAME", Text(|(job, _)| text(&job.database))),
-    ("TRACKING_LOG", Text(|(_, log)| text(log))),
-    ("TYPE", Text(|(job, _)| text(job.kind.name()))),
-    ("ID", Number(|(job, _)| Some(job.id.0))),
-];
+/// A table whose records are gathered when a query is planned.
+pub(super) struct Gathered<T: 'static>(pub Columns<T>, pub fn(&Scope) -> Result<Vec<T>>);
+
+impl<T> SystemTable for Gathered<T> {
+    fn headings(&self) -> Vec<Heading> {
+        listing::headings(self.0)
+    }
+
+    fn open(&self, scope: &Scope) -> Result<NamedTable> {
+        in_memory(self.0, &(self.1)(scope)?)
+    }
+}
 
 pub(crate) fn is_information_schema(database: &str) -> bool {
     database.eq_ignore_ascii_case(INFORMATION_SCHEMA)
 }
 
-pub(crate) fn information_table(name: &str, core: &Arc<Core>, zone: Zone) -> Result<NamedTable> {
-    match name.to_ascii_lowercase().as_str() {
-        "loads" => by_job(LOADS, core, move |core, job| Ok(vec![JobView::new(job, core, &zone)])),
-        "load_errors" => by_job(ERRORS, core, |core, job| {
-            let samples = if job.error_log.is_some() { core.catalog.samples(job.id)? } else { Vec::new() };
-            Ok(std::iter::repeat(Arc::new(job)).zip(samples).collect())
-        }),
-        "load_error_counts" => by_job(ERROR_COUNTS, core, |_, job| {
-            let counts = job.column_counts.clone();
-            Ok(std::iter::repeat(Arc::new(job)).zip(counts).collect())
-        }),
-        "load_tracking_logs" => by_job(TRACKING_LOGS, core, |core, job| {
-            let log = job.error_log.as_ref().map(|_| error_log(core, &job)).transpose()?;
-            Ok(log.map(|log| (job, log)).into_iter().collect())
-        }),
-        other => definitions::table(other, core, &zone)
-            .unwrap_or_else(|| Err(wharf_catalog::Error::UnknownTable(format!("{INFORMATION_SCHEMA}.{name}")).into())),
-    }
+pub(crate) fn information_table(name: &str, scope: &Scope) -> Result<NamedTable> {
+    system_table(name)?.open(scope)
 }
 
-/// A table with some records for each job. They are read a few jobs at a time, as receipts can be large.
-fn by_job<T>(
-    columns: Columns<T>,
-    core: &Arc<Core>,
-    records: impl Fn(&Core, Job) -> Result<Vec<T>> + Send + Sync + 'static,
-) -> Result<NamedTable> {
-    let read = move |core: &Core, jobs: &[Job]| {
-        let records = jobs.iter().map(|job| records(core, job.clone())).collect::<Result<Vec<_>>>()?;
-        listing::batch(columns, &records.into_iter().flatten().collect::<Vec<_>>())
-    };
-    let rows = JobRows { schema: listing::schema(columns), core: core.clone(), read: Arc::new(read) };
-    let provider = Arc::new(StreamingTable::try_new(rows.schema.clone(), vec![Arc::new(rows)])?);
-    Ok(NamedTable { provider, column_spellings: listing::labels(columns) })
-}
-
-type ReadJobs = dyn Fn(&Core, &[Job]) -> Result<RecordBatch> + Send + Sync;
-
-struct JobRows {
-    schema: SchemaRef,
-    core: Arc<Core>,
-    read: Arc<ReadJobs>,
-}
-
-impl std::fmt::Debug for JobRows {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("JobRows").finish_non_exhaustive()
-    }
-}
-
-impl PartitionStream for JobRows {
-    fn schema(&self) -> &SchemaRef {
-        &self.schema
-    }
-
-    fn execute(&self, _: Arc<TaskContext>) -> SendableRecordBatchStream {
-        let (core, read) = (self.core.clone(), self.read.clone());
-        let batches = stream::once(async move {
-            let jobs = core.jobs.list(&core, JobFilter::All)?;
-            let starts = (0..jobs.len()).step_by(JOBS_PER_BATCH);
-            Ok::<_, Error>(stream::iter(
-                starts.map(move |start| read(&core, &jobs[start..jobs.len().min(start + JOBS_PER_BATCH)])),
-            ))
-        });
-        Box::pin(RecordBatchStreamAdapter::new(self.schema.clone(), batches.try_flatten().err_into()))
+pub(super) fn system_table(name: &str) -> Result<&'static dyn SystemTable> {
+    match SYSTEM_TABLES.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)) {
+        Some(&(_, table)) => Ok(table),
+        None => Err(wharf_catalog::Error::UnknownTable(format!("{INFORMATION_SCHEMA}.{name}")).into()),
     }
 }

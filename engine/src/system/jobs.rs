@@ -2,9 +2,10 @@
 
 use chrono::NaiveDateTime;
 use serde_json::json;
-use wharf_catalog::{Job, JobState};
+use wharf_catalog::{Job, JobFilter, JobState};
 
 use super::listing::wall_clock;
+use crate::access::Rights;
 use crate::engine::{Addresses, Core};
 use crate::error::Result;
 use crate::load::{describe_changes, describe_sample};
@@ -104,6 +105,10 @@ impl JobView {
         let query = "select tracking_log from information_schema.load_tracking_logs where job_id=";
         self.job.error_log.as_ref().map(|_| format!("{query}{}", self.job.id))
     }
+}
+
+pub(super) fn visible_jobs(core: &Core, filter: JobFilter<'_>, rights: &Rights) -> Result<Vec<Job>> {
+    Ok(core.jobs.list(core, filter)?.into_iter().filter(|job| rights.sees_job(job)).collect())
 }
 
 pub(crate) fn error_log(core: &Core, job: &Job) -> Result<String> {

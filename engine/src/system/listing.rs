@@ -5,8 +5,10 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, Int64Array, RecordBatch, StringViewArray, TimestampMicrosecondArray};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef, TimeUnit};
 use chrono::{DateTime, NaiveDateTime};
+use datafusion::datasource::MemTable;
 
 use crate::error::Result;
+use crate::sql::NamedTable;
 use crate::zone::Zone;
 
 pub(crate) enum Cell<T> {
@@ -17,20 +19,32 @@ pub(crate) enum Cell<T> {
 
 pub(crate) type Columns<T> = &'static [(&'static str, Cell<T>)];
 
+pub(super) type Heading = (&'static str, DataType);
+
+pub(super) const TEXT: DataType = DataType::Utf8View;
+pub(super) const NUMBER: DataType = DataType::Int64;
+pub(super) const TIME: DataType = DataType::Timestamp(TimeUnit::Microsecond, None);
+
 pub(crate) fn labels<T>(columns: Columns<T>) -> Vec<String> {
     columns.iter().map(|(label, _)| (*label).to_owned()).collect()
 }
 
-pub(crate) fn schema<T>(columns: Columns<T>) -> SchemaRef {
-    let field = |(label, cell): &(&str, Cell<T>)| {
-        let data_type = match cell {
-            Cell::Text(_) => DataType::Utf8View,
-            Cell::Number(_) => DataType::Int64,
-            Cell::Time(_) => DataType::Timestamp(TimeUnit::Microsecond, None),
-        };
-        Field::new(label.to_lowercase(), data_type, true)
+pub(super) fn headings<T>(columns: Columns<T>) -> Vec<Heading> {
+    let heading = |(label, cell): &(&'static str, Cell<T>)| match cell {
+        Cell::Text(_) => (*label, TEXT),
+        Cell::Number(_) => (*label, NUMBER),
+        Cell::Time(_) => (*label, TIME),
     };
-    Arc::new(Schema::new(columns.iter().map(field).collect::<Vec<_>>()))
+    columns.iter().map(heading).collect()
+}
+
+pub(crate) fn schema<T>(columns: Columns<T>) -> SchemaRef {
+    schema_under(&headings(columns))
+}
+
+pub(super) fn schema_under(headings: &[Heading]) -> SchemaRef {
+    let field = |(label, data_type): &Heading| Field::new(label.to_lowercase(), data_type.clone(), true);
+    Arc::new(Schema::new(headings.iter().map(field).collect::<Vec<_>>()))
 }
 
 pub(crate) fn batch<T>(columns: Columns<T>, records: &[T]) -> Result<RecordBatch> {
@@ -45,6 +59,27 @@ pub(crate) fn batch<T>(columns: Columns<T>, records: &[T]) -> Result<RecordBatch
         }
     };
     Ok(RecordBatch::try_new(schema(columns), columns.iter().map(column).collect())?)
+}
+
+pub(crate) fn in_memory<T>(columns: Columns<T>, records: &[T]) -> Result<NamedTable> {
+    table_of(batch(columns, records)?, labels(columns))
+}
+
+/// Some of the columns under other labels, as a SHOW statement has them. `chosen` has each new label with its old one.
+pub(super) fn excerpt<T>(columns: Columns<T>, records: &[T], chosen: &[(&str, &str)]) -> Result<NamedTable> {
+    let all = batch(columns, records)?;
+    let positions = chosen.iter().map(|(_, old)| all.schema().index_of(&old.to_lowercase()));
+    let positions = positions.collect::<Result<Vec<_>, _>>()?;
+    table_of(all.project(&positions)?, chosen.iter().map(|(new, _)| (*new).to_owned()).collect())
+}
+
+pub(super) fn table_of(rows: RecordBatch, labels: Vec<String>) -> Result<NamedTable> {
+    let provider = Arc::new(MemTable::try_new(rows.schema(), vec![vec![rows]])?);
+    Ok(NamedTable { provider, column_spellings: labels })
+}
+
+pub(super) fn yes_or_no(is_so: bool) -> Option<String> {
+    text(if is_so { "YES" } else { "NO" })
 }
 
 /// To the second.

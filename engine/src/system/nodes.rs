@@ -2,8 +2,7 @@
 
 use super::jobs::BACKEND_ID;
 use super::listing::Cell::{Number, Text};
-use super::listing::{Columns, text, wall_clock};
-use super::show::in_memory;
+use super::listing::{Columns, in_memory, text, wall_clock};
 use crate::engine::Addresses;
 use crate::error::Result;
 use crate::session::{STARROCKS_VERSION, Scope};

@@ -3,9 +3,8 @@
 use serde_json::json;
 use wharf_catalog::{ExportJob, ExportState};
 
-use super::in_memory;
 use super::listing::Cell::{Number, Text};
-use super::listing::{Columns, text, wall_clock};
+use super::listing::{Columns, in_memory, text, wall_clock};
 use crate::error::Result;
 use crate::session::Scope;
 use crate::sql::NamedTable;
@@ -52,7 +51,8 @@ impl View {
 
 pub(super) fn jobs(database: &str, scope: &Scope) -> Result<NamedTable> {
     let (core, zone) = (&scope.core, scope.zone()?);
-    let jobs = core.blocking(|| core.catalog.exports(core.catalog.database_id(database)?))?;
+    let mut jobs = core.blocking(|| core.catalog.exports(core.catalog.database_id(database)?))?;
+    jobs.retain(|job| scope.rights.sees_work(&job.user, database, std::slice::from_ref(&job.table)));
     let view = |job: ExportJob| {
         let percent = if job.state == ExportState::Finished { 100 } else { core.exports.percent_done(&job.query_id) };
         View { job, percent, zone: zone.clone() }

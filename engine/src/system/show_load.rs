@@ -8,9 +8,10 @@ use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
 use wharf_catalog::{Job, JobFilter, JobId};
 
-use super::jobs::{ERROR_LOG_PATH, JobView};
+use super::jobs::{ERROR_LOG_PATH, JobView, visible_jobs};
 use super::listing::Cell::{Number, Text};
 use super::listing::{self, Columns, text};
+use crate::access::Rights;
 use crate::command::Command;
 use crate::engine::Core;
 use crate::error::{Error, Result};
@@ -55,6 +56,7 @@ pub(super) struct ShowLoad {
     choice: Choice,
     lists_warnings: bool,
     zone: Zone,
+    rights: Arc<Rights>,
 }
 
 #[derive(Debug)]
@@ -75,7 +77,7 @@ impl ShowLoad {
                 None => return Err(Error::invalid("SHOW LOAD WARNINGS ON takes the URL that SHOW LOAD gives")),
             },
         };
-        Ok(Self { choice, lists_warnings, zone: scope.zone()? })
+        Ok(Self { choice, lists_warnings, zone: scope.zone()?, rights: scope.rights.clone() })
     }
 
     pub fn labels(&self) -> Vec<String> {
@@ -90,7 +92,7 @@ impl ShowLoad {
             Choice::Database { name, label: Some(label) } => JobFilter::Label(core.catalog.database_id(name)?, label),
             Choice::ErrorLog(name) => JobFilter::ErrorLog(name),
         };
-        core.jobs.list(core, filter)
+        visible_jobs(core, filter, &self.rights)
     }
 }
 

@@ -7,10 +7,10 @@ use wharf_catalog::{DataFile, Partition, PartitionId, Table};
 
 use super::jobs::BACKEND_ID;
 use super::listing::Cell::{Number, Text};
-use super::listing::{Columns, text};
-use super::show::in_memory;
-use crate::engine::Core;
+use super::listing::{Columns, in_memory, text};
+use super::relations::visible_tables;
 use crate::error::{Error, Result};
+use crate::session::Scope;
 use crate::sql::NamedTable;
 use crate::table::named_partition;
 
@@ -81,17 +81,17 @@ pub(super) fn of_table(table: &Arc<Table>, partitions: Option<Vec<String>>) -> R
     in_memory(TABLETS, &tablets(table, |id| chosen.as_ref().is_none_or(|chosen| chosen.contains(&id))))
 }
 
-pub(super) fn location(id: i64, core: &Core) -> Result<NamedTable> {
-    in_memory(LOCATION, &find(id, core)?)
+pub(super) fn location(id: i64, scope: &Scope) -> Result<NamedTable> {
+    in_memory(LOCATION, &find(id, scope)?)
 }
 
-pub(super) fn replicas(id: i64, core: &Core) -> Result<NamedTable> {
-    in_memory(&TABLETS[1..], &find(id, core)?)
+pub(super) fn replicas(id: i64, scope: &Scope) -> Result<NamedTable> {
+    in_memory(&TABLETS[1..], &find(id, scope)?)
 }
 
-fn find(id: i64, core: &Core) -> Result<Vec<Tablet>> {
+fn find(id: i64, scope: &Scope) -> Result<Vec<Tablet>> {
     let has_it = |table: &&Arc<Table>| table.partitions.iter().any(|partition| partition.id.0 == id);
-    let found = core.catalog.snapshot().iter().find(has_it).map(|table| tablets(table, |other| other.0 == id));
+    let found = visible_tables(scope).iter().find(has_it).map(|table| tablets(table, |other| other.0 == id));
     found.ok_or_else(|| Error::invalid(format!("Unknown tablet {id}; SHOW TABLETS FROM lists those of a table")))
 }
 

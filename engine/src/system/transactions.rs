@@ -2,10 +2,9 @@
 
 use wharf_catalog::{Job, JobFilter, JobState};
 
-use super::jobs::JobView;
+use super::jobs::{JobView, visible_jobs};
 use super::listing::Cell::{Number, Text};
-use super::listing::{Columns, text};
-use super::show::in_memory;
+use super::listing::{Columns, in_memory, text};
 use crate::error::Result;
 use crate::session::Scope;
 use crate::sql::NamedTable;
@@ -80,8 +79,6 @@ pub(super) fn list(database: &str, label: Option<String>, scope: &Scope) -> Resu
 
 fn jobs(columns: Columns<JobView>, filter: JobFilter<'_>, scope: &Scope) -> Result<NamedTable> {
     let (core, zone) = (&scope.core, scope.zone()?);
-    in_memory(
-        columns,
-        &core.jobs.list(core, filter)?.into_iter().map(|job| JobView::new(job, core, &zone)).collect::<Vec<_>>(),
-    )
+    let jobs = visible_jobs(core, filter, &scope.rights)?;
+    in_memory(columns, &jobs.into_iter().map(|job| JobView::new(job, core, &zone)).collect::<Vec<_>>())
 }
