@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::{fmt, fs, thread};
 
 use chrono::Utc;
@@ -14,18 +15,18 @@ use tokio::runtime::{self, Handle, Runtime};
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
-use wharf_catalog::{Catalog, JobFilter, PasswordHashes};
+use wharf_catalog::{Catalog, JobFilter};
 
 use crate::command::CommandPlanner;
 use crate::error::{Error, Result};
 use crate::export::{self, ExportQueue};
 use crate::load::{self, JobQueue};
 use crate::remote::AccessPolicy;
-use crate::session::{Interrupters, Session};
+use crate::session::{Session, Sessions};
 use crate::settings::Settings;
 use crate::table::{Gates, Storage};
 use crate::zone::Zone;
-use crate::{login, maintenance, sql};
+use crate::{access, maintenance, sql};
 
 const DEFAULT_MEMORY_LIMIT_BYTES: u64 = 4 << 30;
 /// Plans are built and walked by recursion. Pages that are never touched cost nothing.
@@ -93,7 +94,7 @@ pub(crate) struct Core {
     pub gates: Gates,
     pub settings: Settings,
     pub exports: ExportQueue,
-    pub interrupters: Interrupters,
+    pub sessions: Sessions,
     pub zone: Zone,
     /// Emptied at every start.
     pub temporary_directory: PathBuf,
@@ -108,7 +109,6 @@ pub(crate) struct Core {
     /// Cancelled at shutdown, which then waits for `tasks`.
     pub stopping: CancellationToken,
     tasks: TaskTracker,
-    root_password: Option<PasswordHashes>,
     state: SessionState,
 }
 
@@ -134,13 +134,13 @@ impl Engine {
             .unfinished_transactions()?
             .iter()
             .try_for_each(|transaction| storage.roll_back(&catalog, transaction))?;
+        access::create_built_in_accounts(&catalog, options.root_password.as_deref())?;
         load::end_interrupted_jobs(&catalog)?;
         export::end_interrupted_jobs(&catalog)?;
 
         let cores = thread::available_parallelism().map_or(1, usize::from);
         let workers = Workers::start(cores)?;
         let core = Arc::new(Core {
-            root_password: login::root_password(&catalog, options.root_password.as_deref())?,
             state,
             catalog,
             storage,
@@ -149,7 +149,7 @@ impl Engine {
             gates: Gates::default(),
             settings: Settings::new(cores),
             exports: ExportQueue::default(),
-            interrupters: Interrupters::default(),
+            sessions: Sessions::default(),
             zone,
             temporary_directory,
             memory_limit_bytes: options.memory_limit_bytes,
@@ -166,21 +166,17 @@ impl Engine {
         Ok(Self { core, _workers: Arc::new(workers) })
     }
 
-    pub fn root_has_password(&self) -> bool {
-        self.core.root_password.is_some()
+    pub fn session_count(&self) -> usize {
+        self.core.sessions.list().len()
     }
 
-    /// Checks a MySQL client's answer to `salt`: 32 bytes for `caching_sha2_password`, 20 for
-    /// `mysql_native_password`, and none for an empty password.
-    pub fn verify_login(&self, user: &str, salt: &[u8], scramble: &[u8]) -> bool {
-        user == login::ROOT && login::verify(self.core.root_password.as_ref(), salt, scramble)
+    /// Since the engine was opened.
+    pub fn statement_count(&self) -> u64 {
+        self.core.sessions.statements.load(Ordering::Relaxed)
     }
 
-    pub fn verify_password(&self, user: &str, password: &[u8]) -> bool {
-        user == login::ROOT && login::verify_plain(self.core.root_password.as_ref(), password)
-    }
-
-    /// `id` is what `connection_id()` returns and `KILL QUERY` takes.
+    /// `id` is what `connection_id()` returns and KILL takes. The session has the rights of the account
+    /// that `user` gets from the address `host`; checking its password is up to the caller.
     pub fn session(&self, id: u32, user: &str, host: &str) -> Session {
         Session::new(self.clone(), id, user, host)
     }
@@ -201,7 +197,7 @@ impl Engine {
 
     /// Cancels running loads and exports, removes their files and releases the directory.
     pub async fn shutdown(&self) {
-        self.core.interrupters.interrupt_all();
+        self.core.sessions.interrupt_all();
         self.core.stopping.cancel();
         self.core.exports.close().await;
         self.core.jobs.close().await;

@@ -29,6 +29,22 @@ pub enum ErrorKind {
     /// Another statement got there first. Trying again may succeed.
     Conflict,
     UnknownSession,
+    AmbiguousColumn,
+    /// A row has more or fewer values than there are columns.
+    ValueCount,
+    /// A variable cannot take the value.
+    WrongValue,
+    ReadOnly,
+    /// A view was named where a table is needed, or the other way round.
+    WrongObject,
+    /// What a view reads has changed, or may no longer be read.
+    BrokenView,
+    /// A privilege on the whole server is missing.
+    AccessDenied,
+    DatabaseAccessDenied,
+    TableAccessDenied,
+    /// A user or a role is not as the statement needs it to be.
+    Account,
     /// The transaction does not exist, or its state does not allow the step.
     TransactionState,
     /// Too many rows did not fit the table.
@@ -59,6 +75,16 @@ impl ErrorKind {
             Self::DatabaseExists => (1007, "HY000"),
             Self::TableExists => (1050, "42S01"),
             Self::UnknownSession => (1094, "HY000"),
+            Self::AmbiguousColumn => (1052, "23000"),
+            Self::ValueCount => (1136, "21S01"),
+            Self::WrongValue => (1231, "42000"),
+            Self::ReadOnly => (1792, "25006"),
+            Self::WrongObject => (1347, "HY000"),
+            Self::BrokenView => (1356, "HY000"),
+            Self::AccessDenied => (1227, "42000"),
+            Self::DatabaseAccessDenied => (1044, "42000"),
+            Self::TableAccessDenied => (1142, "42000"),
+            Self::Account => (1396, "HY000"),
             Self::Interrupted => (1317, "70100"),
             Self::Invalid
             | Self::LabelUsed
@@ -142,6 +168,10 @@ impl From<DataFusionError> for Error {
                 SchemaError::FieldNotFound { field, .. } => {
                     Self::new(ErrorKind::UnknownColumn, format!("Unknown column '{}'", field.flat_name()))
                 }
+                SchemaError::AmbiguousReference { field } => Self::new(
+                    ErrorKind::AmbiguousColumn,
+                    format!("Column '{}' is ambiguous; name its table", field.name),
+                ),
                 other => Self::invalid(other),
             },
             DataFusionError::SQL(parser_error, _) => Self::syntax(parser_error),
@@ -169,6 +199,7 @@ impl From<wharf_catalog::Error> for Error {
             DatabaseExists(_) => ErrorKind::DatabaseExists,
             UnknownTable(_) | NotDropped(_) => ErrorKind::UnknownTable,
             TableExists(_) => ErrorKind::TableExists,
+            IsView(_) => ErrorKind::WrongObject,
             Conflict(_) | AwaitsCommit { .. } | VersionNotKept { .. } => ErrorKind::Invalid,
             NotPrepared(_) => ErrorKind::TransactionState,
             Uncertain(_) => ErrorKind::CommitUnknown,

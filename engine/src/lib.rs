@@ -19,6 +19,7 @@
 //! # }
 //! ```
 
+mod access;
 mod command;
 mod compression;
 mod ddl;
@@ -31,7 +32,6 @@ mod functions;
 mod history;
 mod json_path;
 mod load;
-mod login;
 mod maintenance;
 #[cfg(test)]
 mod model_test;
@@ -49,7 +49,7 @@ mod zone;
 
 pub use engine::{Addresses, Engine, Options};
 pub use error::{Error, ErrorKind};
-pub use load::{LoadReport, StreamRequest, TransactionName, TransactionState, TransactionStep};
-pub use session::{ColumnOrigin, Done, MYSQL_VERSION, Outcome, ResultColumn, Rows, Session};
-pub use sql::Statement;
+pub use load::{FileRequest, LoadReport, StreamRequest, TransactionName, TransactionState, TransactionStep};
+pub use session::{ColumnOrigin, Done, MYSQL_VERSION, Outcome, Prepared, ResultColumn, Rows, Session};
+pub use sql::{Parameter, Statement};
 pub use values::TextFormatter;

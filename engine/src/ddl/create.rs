@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use datafusion::execution::SessionState;
 use sqlparser::ast::Query;
-use wharf_catalog::{PartitionSpec, Schema, Table};
+use wharf_catalog::{ColumnType, PartitionSpec, Schema, Table};
 
 use super::{check_name, definition, keep_dynamic_partitions, partitions};
 use crate::engine::Core;
@@ -12,7 +12,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::load::{InsertPlan, Intent};
 use crate::session::{Done, Scope};
 use crate::sql::ast::{ColumnDefinition, Name, TableBody, TableClauses};
-use crate::sql::declared_column;
+use crate::sql::{PlannedQuery, declared_column};
 use crate::values::column_type;
 
 pub(super) async fn table(
@@ -26,8 +26,8 @@ pub(super) async fn table(
     check_name("table", &name)?;
     let mut creation = Creation { database, name, awaits_rows: matches!(body, TableBody::Query { .. }), scope };
     let outcome = match body {
-        _ if creation.scope.core.catalog.table(&creation.database, &creation.name).is_ok() => {
-            Err(wharf_catalog::Error::TableExists(creation.name).into())
+        _ if let Err(error) = creation.scope.core.catalog.check_name_is_free(&creation.database, &creation.name) => {
+            Err(error.into())
         }
         TableBody::Columns(columns, clauses) => creation.with_columns(columns, *clauses).await.map(|_| Done::default()),
         TableBody::Like(model) => creation.like(&model).await.map(|_| Done::default()),
@@ -55,7 +55,7 @@ impl Creation<'_> {
         let partitions = partitions::initial(&self.name, &schema, definitions.unwrap_or_default())?;
         let table = self.create(schema, partitions).await?;
         let warn = |name| format!("No rollup is built for ROLLUP {name}; queries give the same results without it");
-        self.scope.warnings.extend(rollups.into_iter().map(warn));
+        self.scope.diagnostics.warnings.extend(rollups.into_iter().map(warn));
         Ok(table)
     }
 
@@ -79,22 +79,14 @@ impl Creation<'_> {
     ) -> Result<Done> {
         let query = self.scope.plan_query(query, state)?;
         let rows = state.create_physical_plan(&query.plan).await?;
-        let (schema, names) = (rows.schema(), if names.is_empty() { query.labels } else { names });
-        if names.len() != schema.fields().len() {
-            let (names, columns) = (names.len(), schema.fields().len());
+        let types = result_types(&query, &rows.schema())?;
+        let names = if names.is_empty() { query.labels } else { names };
+        if names.len() != types.len() {
+            let (names, columns) = (names.len(), types.len());
             return Err(Error::invalid(format!("The table names {names} columns, and its query has {columns}")));
         }
-        let define = |(position, name): (usize, String)| {
-            let (declared, data_type) = (declared_column(&query.plan, position), schema.field(position).data_type());
-            match declared.map(|(_, _, column)| column.column_type).or_else(|| column_type(data_type)) {
-                Some(column_type) => Ok(ColumnDefinition::new(name, column_type)),
-                None => Err(Error::unsupported(format!(
-                    "Column {name} has the type {data_type}, which a table cannot hold"
-                ))),
-            }
-        };
-        let table =
-            self.with_columns(names.into_iter().enumerate().map(define).collect::<Result<_>>()?, clauses).await?;
+        let columns = names.into_iter().zip(types).map(|(name, column_type)| ColumnDefinition::new(name, column_type));
+        let table = self.with_columns(columns.collect(), clauses).await?;
         let core = self.scope.core.clone();
         let mut unfinished = DropUnlessFilled { core: &core, table: Some(&table) };
         let columns: Vec<_> = table.schema.visible_columns().iter().collect();
@@ -102,7 +94,7 @@ impl Creation<'_> {
             .run(self.scope, state, None)
             .await?;
         unfinished.table = None;
-        self.scope.warnings.extend(warnings);
+        self.scope.diagnostics.warnings.extend(warnings);
         Ok(done)
     }
 
@@ -114,6 +106,17 @@ impl Creation<'_> {
         keep_dynamic_partitions(core, &table).await?;
         Ok(core.catalog.table_by_id(table.id).unwrap_or(table))
     }
+}
+
+/// `schema` is that of the query's physical plan. A column that is shown unchanged keeps its declared type.
+pub(super) fn result_types(query: &PlannedQuery, schema: &arrow::datatypes::Schema) -> Result<Vec<ColumnType>> {
+    let of_column = |(position, label): (usize, &String)| {
+        let (declared, data_type) = (declared_column(&query.plan, position), schema.field(position).data_type());
+        let refusal =
+            || Error::unsupported(format!("Column {label} has the type {data_type}, which a table cannot hold"));
+        declared.map(|(_, column)| column.column_type).or_else(|| column_type(data_type)).ok_or_else(refusal)
+    };
+    query.labels.iter().enumerate().map(of_column).collect()
 }
 
 /// Acts when the statement fails, and also when its future is dropped.

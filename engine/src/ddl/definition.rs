@@ -1,7 +1,7 @@
 //! From the columns and clauses of CREATE TABLE to a schema.
 
 use wharf_catalog::{
-    Aggregate, Column, ColumnId, Distribution, Generated, KeyModel, Partitioning, Schema, is_same_name,
+    Aggregate, Column, ColumnDefault, ColumnId, Distribution, Generated, KeyModel, Partitioning, Schema, is_same_name,
 };
 
 use super::{features, properties, rules};
@@ -73,6 +73,7 @@ pub(super) fn new_column(definition: ColumnDefinition, schema: &mut Schema, zone
     let id = schema.next_column_id;
     schema.next_column_id.0 += 1;
     let generated = generated.map(|expression| Generated { expression, time_zone: zone.to_string() });
+    let nullable = nullable && !matches!(default, Some(ColumnDefault::AutoIncrement { .. }));
     Column { id, name, column_type, nullable, default, aggregate, generated, fill: None, comment }
 }
 

@@ -1,6 +1,7 @@
 //! Databases and tables coming, changing and going. No statement here rewrites a stored file.
 
 mod alter;
+mod columns;
 mod compact;
 mod create;
 mod definition;
@@ -8,8 +9,10 @@ mod dynamic;
 mod features;
 mod partitions;
 mod properties;
+mod rename;
 mod rules;
 mod stored_rows;
+mod views;
 
 use datafusion::execution::SessionState;
 use wharf_catalog::{Origin, TableEdit};
@@ -27,6 +30,7 @@ use crate::system::is_information_schema;
 use crate::table::{history, named_partition};
 
 const MAX_NAME_BYTES: usize = 256;
+const MISSING: &[ErrorKind] = &[ErrorKind::UnknownTable, ErrorKind::UnknownDatabase];
 
 pub(crate) async fn run(ddl: Ddl, scope: &mut Scope, state: &SessionState) -> Result<Done> {
     let core = scope.core.clone();
@@ -55,12 +59,25 @@ pub(crate) async fn run(ddl: Ddl, scope: &mut Scope, state: &SessionState) -> Re
             scope.current_database.take_if(|current| *current == name);
             Ok(())
         }
-        Ddl::DropTable { name, if_exists, for_good } => {
-            let dropped = scope.table(&name).and_then(|table| {
-                Ok(core.blocking(|| catalog.drop_table(&table, for_good || history::keep_ms(&table.schema) == 0))?)
-            });
-            excusing(dropped, if_exists, &[ErrorKind::UnknownTable, ErrorKind::UnknownDatabase])
+        Ddl::DropTable { names, if_exists, for_good } => {
+            // A wrong name drops none of the others.
+            for name in &names {
+                excusing(scope.table(name).map(drop), if_exists, MISSING)?;
+            }
+            names.iter().try_for_each(|name| {
+                let dropped = scope.table(name).and_then(|table| {
+                    Ok(core.blocking(|| catalog.drop_table(&table, for_good || history::keep_ms(&table.schema) == 0))?)
+                });
+                excusing(dropped, if_exists, MISSING)
+            })
         }
+        Ddl::Index { table } => scope.table(&table).map(|_| {
+            scope.diagnostics.warnings.push("No index is kept; queries give the same results without it".to_owned());
+        }),
+        Ddl::Rename(steps) => rename::in_turn(steps, scope),
+        Ddl::Swap(one, other) => rename::swap(one, other, scope),
+        Ddl::CreateView(view) => views::create(view, scope, state).await,
+        Ddl::DropView { names, if_exists } => views::drop_all(&names, if_exists, scope),
         Ddl::Truncate { table, partitions } => truncate(&table, partitions, scope).await,
     }?;
     core.blocking(|| collect_garbage(&core));

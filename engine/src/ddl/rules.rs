@@ -38,6 +38,9 @@ pub(super) fn check(schema: &Schema) -> Result<()> {
     check_names(schema)?;
     check_key(schema)?;
     check_partitioning(schema)?;
+    if schema.columns.iter().filter(|column| column.is_auto_increment()).count() > 1 {
+        return Err(Error::invalid("A table can have only one AUTO_INCREMENT column"));
+    }
     for (position, column) in schema.columns.iter().enumerate() {
         check_type(&column.column_type).map_err(|error| error.context(format!("Column '{}'", column.name)))?;
         check_aggregate(column, schema)?;
@@ -117,6 +120,15 @@ fn check_default(column: &Column) -> Result<()> {
         (None, _) => return Ok(()),
         (Some(_), _) if column.generated.is_some() => "a generated column has no default",
         (Some(ColumnDefault::Literal(text)), column_type) => return parse_value(text, column_type).map(drop),
+        (Some(ColumnDefault::AutoIncrement { start: ..0 }), _) => "AUTO_INCREMENT cannot start below 0",
+        (Some(ColumnDefault::AutoIncrement { .. }), column_type)
+            if !matches!(column_type, ColumnType::Int | ColumnType::BigInt) =>
+        {
+            "AUTO_INCREMENT needs an INT or a BIGINT"
+        }
+        (Some(ColumnDefault::AutoIncrement { .. }), _) if column.aggregate.is_some() => {
+            "AUTO_INCREMENT cannot have an aggregate"
+        }
         (Some(ColumnDefault::Null), _) if !column.nullable => "the column is NOT NULL",
         (Some(ColumnDefault::CurrentTimestamp { fraction_digits }), ColumnType::DateTime { fraction_digits: kept })
             if *fraction_digits <= kept.unwrap_or(6) =>
@@ -148,6 +160,10 @@ fn check_generated(position: usize, schema: &Schema) -> Result<()> {
     }
     if let Some(name) = columns_in(&generated.expression)?.iter().find(|name| hidden::is_reserved(name)) {
         return Err(Error::invalid(format!("it cannot read the hidden column '{name}'")));
+    }
+    let is_numbered = |name: &&String| schema.column(name).is_some_and(Column::is_auto_increment);
+    if let Some(name) = columns_in(&generated.expression)?.iter().find(is_numbered) {
+        return Err(Error::invalid(format!("it cannot read the AUTO_INCREMENT column '{name}'")));
     }
     let is_later_generated = |name: &&String| {
         schema.position(name).is_some_and(|at| at >= position && schema.columns[at].generated.is_some())

@@ -7,10 +7,11 @@ use arrow::array::{RecordBatch, StringArray};
 use arrow::compute::like;
 use async_trait::async_trait;
 use futures::future::join_all;
-use wharf_catalog::ExportJob;
+use wharf_catalog::{ExportJob, Privilege};
 
 use super::ExportCondition;
 use super::job::USER_CANCEL;
+use crate::access::Rights;
 use crate::command::Command;
 use crate::engine::Core;
 use crate::error::{Error, Result};
@@ -19,6 +20,7 @@ use crate::error::{Error, Result};
 pub(crate) struct CancelExport {
     pub database: String,
     pub choice: Vec<ExportCondition>,
+    pub rights: Arc<Rights>,
 }
 
 impl fmt::Display for CancelExport {
@@ -44,6 +46,9 @@ impl Command for CancelExport {
     async fn run(&self, core: &Arc<Core>) -> Result<Option<RecordBatch>> {
         let mut chosen = core.blocking(|| core.catalog.exports(core.catalog.database_id(&self.database)?))?;
         chosen.retain(|job| self.choice.iter().all(|condition| satisfies(job, condition)));
+        chosen.retain(|job| {
+            self.rights.steers_work(Privilege::Export, &job.user, &self.database, std::slice::from_ref(&job.table))
+        });
         let newest = chosen.last().ok_or_else(|| Error::invalid("Export job does not exist"))?;
         let live: Vec<_> = chosen.iter().filter_map(|job| core.exports.find(&job.query_id)).collect();
         live.iter().for_each(|job| job.stop(USER_CANCEL));

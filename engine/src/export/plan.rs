@@ -58,7 +58,11 @@ impl ExportPlan {
     pub async fn new(statement: ExportStatement, scope: &Scope, state: &SessionState) -> Result<Self> {
         let Request { form, query, options, remote, destination, mut record, database } =
             Request::new(statement, scope)?;
-        let query = scope.plan_query(query, state)?;
+        let mut reader = scope.clone();
+        if let Some(database) = &database {
+            reader.rights = Arc::new(scope.rights.with_select(database, &record.table));
+        }
+        let query = reader.plan_query(query, state)?;
         let rows = state.create_physical_plan(&query.plan).await?;
         let statistics = StatisticsContext::new().compute(rows.as_ref(), &StatisticsArgs::new())?;
 
@@ -108,7 +112,7 @@ impl ExportPlan {
         Ok(Answer::Done(Done {
             affected_rows: rows.map_or(0, |rows| rows.as_primitive::<Int64Type>().value(0) as u64),
             info: format!("{{'queryId':'{}'}}", record.query_id),
-            warnings: 0,
+            ..Done::default()
         }))
     }
 }

@@ -50,11 +50,11 @@ impl Request {
                 (Form::Outfile, query, path, scope.variables.number("query_timeout"))
             }
             ExportSource::Insert { query, function } => {
-                let directory = format!("{}/", take_path(function, &mut properties, &core.policy)?);
+                let directory = format!("{}/", take_path(function, &mut properties, &scope.policy())?);
                 (Form::Insert, query, directory, scope.variables.number("insert_timeout"))
             }
         };
-        let remote = Remote::new(Credentials::new(&mut properties)?, core.policy.clone(), core.io.clone());
+        let remote = Remote::new(Credentials::new(&mut properties)?, scope.policy(), core.io.clone());
         let (directory, prefix) = split_prefix(&path);
         let options = ExportOptions::new(prefix, timeout_seconds, &mut properties)?;
         properties.finish()?;
@@ -67,6 +67,7 @@ impl Request {
             label: label.unwrap_or_else(|| format!("export_{query_id}")),
             query_id,
             user: scope.user.clone(),
+            table: listed.iter().map(|(_, export)| export.table.name.as_str()).collect(),
             task: listed.iter().map(|(database, export)| task_info(database, export, &options).to_string()).collect(),
             timeout_seconds: options.timeout_seconds,
             files_url: format!("{}{partitions}{}", destination.url, options.names.pattern()),

@@ -35,9 +35,9 @@ struct BoundTables(Vec<NamedTable>);
 pub(crate) async fn bind(calls: Vec<FileCall>, scope: &Scope, state: &mut SessionState) -> Result<()> {
     let mut tables = Vec::new();
     for call in calls {
-        let (core, mut properties) = (&scope.core, without_prefixes(&call.properties));
-        let options = ReadOptions::new(call.function, &mut properties, &core.policy)?;
-        let remote = Arc::new(Remote::new(Credentials::new(&mut properties)?, core.policy.clone(), core.io.clone()));
+        let (policy, mut properties) = (scope.policy(), without_prefixes(&call.properties));
+        let options = ReadOptions::new(call.function, &mut properties, &policy)?;
+        let remote = Arc::new(Remote::new(Credentials::new(&mut properties)?, policy, scope.core.io.clone()));
         properties.finish()?;
         let table = open(options, call.is_described, remote.clone(), scope).await;
         tables.push(table.map_err(|error| remote.scrub(error))?);

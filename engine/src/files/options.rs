@@ -117,6 +117,7 @@ pub(crate) fn take_path(function: FileFunction, properties: &mut Properties, pol
         (FileFunction::Local, scheme) => {
             // There is one machine to choose from.
             properties.take(&["backend_id", "shared_storage"]);
+            policy.check_may_borrow()?;
             let root =
                 || policy.first_root().ok_or_else(|| Error::invalid("LOCAL() needs a server with a --file-root"));
             Ok(if scheme.is_some() { path } else { format!("file://{}", root()?.join(path).display()) })

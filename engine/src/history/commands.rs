@@ -9,6 +9,7 @@ use wharf_catalog::{Table, Version};
 
 use super::vacuum::Vacuum;
 use super::version_at;
+use crate::access::Rights;
 use crate::command::{self, Command};
 use crate::ddl::check_name;
 use crate::engine::Core;
@@ -20,7 +21,7 @@ use crate::table::history;
 
 #[derive(Clone, Debug)]
 enum Action {
-    Undo { database: String, label: String, user: String },
+    Undo { database: String, label: String, rights: Arc<Rights> },
     Restore { table: Arc<Table>, version: Version, user: String },
     Recover { database: String, name: String, new_name: String },
     CreateTag { table: Arc<Table>, name: String, version: Version, if_not_exists: bool },
@@ -36,7 +37,9 @@ pub(crate) fn plan(statement: History, scope: &Scope) -> Result<PlannedQuery> {
                 labels: Vacuum::labels(),
             });
         }
-        History::Undo(label) => Action::Undo { database: scope.database(label.database)?, label: label.name, user },
+        History::Undo(label) => {
+            Action::Undo { database: scope.database(label.database)?, label: label.name, rights: scope.rights.clone() }
+        }
         History::Restore(table, moment) => {
             let table = scope.table(&table)?;
             Action::Restore { version: version_at(&table, &moment, scope)?, table, user }
@@ -66,7 +69,7 @@ impl Action {
     async fn perform(self, core: Arc<Core>) -> Result<()> {
         let catalog = &core.catalog;
         match self {
-            Self::Undo { database, label, user } => history::undo(&core, &database, &label, &user).await,
+            Self::Undo { database, label, rights } => history::undo(&core, &database, &label, &rights).await,
             Self::Restore { table, version, user } => history::restore(&core, &table, version, &user).await,
             Self::Recover { database, name, new_name } => {
                 Ok(core.blocking(|| catalog.recover_table(&database, &name, &new_name))?)

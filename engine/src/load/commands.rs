@@ -13,13 +13,15 @@ use super::operators::{LoadContext, round_trip};
 use super::options::take_priority;
 use super::plan::Listing;
 use super::request::LoadRequest;
+use crate::access::Rights;
 use crate::command::Command;
 use crate::engine::Core;
 use crate::error::{Error, ErrorKind, Result};
 use crate::operator::Plan;
 use crate::properties::Properties;
 use crate::remote::Remote;
-use crate::sql::ast::JobCondition;
+use crate::session::Scope;
+use crate::sql::ast::{JobCondition, Name};
 
 /// Each retry means that another load has committed, so a few are enough.
 const MAX_ATTEMPTS: usize = 10;
@@ -33,7 +35,7 @@ impl LoadRequest {
     }
 
     pub(super) fn remote(&self, core: &Core) -> Arc<Remote> {
-        Arc::new(Remote::new(self.credentials.clone(), core.policy.clone(), core.io.clone()))
+        Arc::new(Remote::new(self.credentials.clone(), self.policy.clone(), core.io.clone()))
     }
 }
 
@@ -100,6 +102,7 @@ async fn attempt(request: &LoadRequest, remote: &Remote, context: LoadContext, s
 pub(crate) struct CancelLoad {
     pub database: String,
     pub choice: Vec<JobCondition>,
+    pub rights: Arc<Rights>,
 }
 
 impl fmt::Display for CancelLoad {
@@ -121,7 +124,7 @@ impl Command for CancelLoad {
 
     /// Returns once the jobs have ended, so their labels are free and their files gone.
     async fn run(&self, core: &Arc<Core>) -> Result<Option<RecordBatch>> {
-        let jobs = unfinished_jobs(core, &self.database, &self.choice)?;
+        let jobs = unfinished_jobs(core, &self.database, &self.choice, &self.rights)?;
         jobs.iter().for_each(|job| job.stop(FailureKind::UserCancel, "user cancel"));
         for job in &jobs {
             job.ended.cancelled().await;
@@ -138,13 +141,15 @@ pub(crate) struct AlterLoad {
     database: String,
     label: String,
     priority: Priority,
+    rights: Arc<Rights>,
 }
 
 impl AlterLoad {
-    pub fn new(database: String, label: String, mut properties: Properties) -> Result<Self> {
-        let priority = take_priority(&mut properties)?;
+    pub fn new(label: Name, mut properties: Properties, scope: &Scope) -> Result<Self> {
+        let (database, priority) = (scope.database(label.database)?, take_priority(&mut properties)?);
         properties.finish()?;
-        Ok(Self { database, label, priority: priority.ok_or_else(|| Error::invalid("ALTER LOAD needs a priority"))? })
+        let priority = priority.ok_or_else(|| Error::invalid("ALTER LOAD needs a priority"))?;
+        Ok(Self { database, label: label.name, priority, rights: scope.rights.clone() })
     }
 }
 
@@ -161,17 +166,21 @@ impl Command for AlterLoad {
     }
 
     async fn run(&self, core: &Arc<Core>) -> Result<Option<RecordBatch>> {
-        for job in unfinished_jobs(core, &self.database, &[JobCondition::Label(self.label.clone())])? {
+        for job in unfinished_jobs(core, &self.database, &[JobCondition::Label(self.label.clone())], &self.rights)? {
             job.record.lock().priority = self.priority;
         }
         Ok(None)
     }
 }
 
-/// Never empty.
-fn unfinished_jobs(core: &Core, database: &str, choice: &[JobCondition]) -> Result<Vec<Arc<LiveJob>>> {
+/// Never empty. A job that the user may not steer is as good as absent.
+fn unfinished_jobs(core: &Core, database: &str, choice: &[JobCondition], rights: &Rights) -> Result<Vec<Arc<LiveJob>>> {
     let database = core.catalog.database_id(database)?;
-    let is_chosen = |job: &Job| job.database_id == database && choice.iter().all(|condition| satisfies(job, condition));
+    let is_chosen = |job: &Job| {
+        job.database_id == database
+            && rights.steers_job(job)
+            && choice.iter().all(|condition| satisfies(job, condition))
+    };
     let mut live = core.jobs.live();
     live.retain(|job| is_chosen(&job.record.lock()));
     if !live.is_empty() {

@@ -1,7 +1,8 @@
 //! Carries out a [`Mapping`], batch by batch. Each row ends as loaded, rejected or unselected:
 //!
 //! ```text
-//! PRECEDING FILTER → SET → convert → strict check → generated columns → WHERE → NOT NULL, bounds → partition
+//! PRECEDING FILTER → SET → convert → strict check → generated columns → WHERE → AUTO_INCREMENT
+//!   → NOT NULL, bounds → partition
 //! ```
 //!
 //! A rejected row counts once, under its first fault. A changed value counts only if its row loads.
@@ -17,11 +18,13 @@ use arrow::compute::{cast, filter_record_batch};
 use arrow::datatypes::{DataType, Fields, Schema, SchemaRef};
 use wharf_catalog::{Column, ColumnId, ColumnType};
 
+use super::job::LiveJob;
 use super::keyed::value_for_new_key;
 use super::mapping::{ColumnSource, Mapping};
-use super::receipt::Receipt;
+use super::numbering::Numbering;
 use super::recipe::{Compilation, Recipe, placeholder};
 use super::verdicts::{Filled, Verdicts, misfit};
+use crate::engine::Core;
 use crate::error::Result;
 use crate::sql::{Compiled, ExprCompiler};
 use crate::table::{Router, logical_schema, loose_batch};
@@ -93,14 +96,15 @@ impl Converter {
     }
 
     /// `input` is the fields, followed by each row's split, line and text if it came from a file.
-    pub fn convert(&mut self, mut input: RecordBatch, receipt: &Receipt) -> Result<RecordBatch> {
+    pub fn convert(&mut self, mut input: RecordBatch, core: &Core, job: &LiveJob) -> Result<RecordBatch> {
+        let receipt = &job.receipt;
         let (mapping, scanned, first_line) = (self.mapping.clone(), input.num_rows(), self.rows_seen + 1);
         self.rows_seen += scanned as u64;
         if let Some(condition) = &self.preceding_filter {
             input = keep(&input, condition.test(input.columns(), scanned)?)?;
         }
         let (rows, columns) = (input.num_rows(), &mapping.target.schema.columns);
-        let (filled, mut values) = self.fill(&input)?;
+        let (mut filled, mut values) = self.fill(&input)?;
         let alive = BooleanBuffer::new_set(rows);
         let mut verdicts = Verdicts { mapping: &mapping, input: &input, first_line, receipt, alive, rejected: 0 };
 
@@ -117,6 +121,13 @@ impl Converter {
         let deletes = sign.map(|position| verdicts.check_sign(&columns[position], &filled[position]));
         if let Some((position, deletes)) = sign.zip(deletes.as_ref()) {
             values[position] = Arc::new(Int8Array::from_iter_values(deletes.iter().map(i8::from)));
+        }
+        if let Some(position) = columns.iter().position(Column::is_auto_increment) {
+            let upserts =
+                deletes.as_ref().map_or_else(|| verdicts.alive.clone(), |deletes| &verdicts.alive & &!deletes);
+            values[position] =
+                Numbering { core, job }.fill(mapping.target.table, &columns[position], &values[position], &upserts)?;
+            filled[position].converted.values = values[position].clone();
         }
         let ordinary = || columns.iter().zip(&filled).enumerate().filter(|&(position, _)| Some(position) != sign);
         for (position, (column, filled)) in ordinary() {

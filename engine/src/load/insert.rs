@@ -93,9 +93,12 @@ impl InsertPlan {
         };
         let emptied =
             |names: &Vec<String>| names.iter().filter_map(|name| table.partition(name)).map(|it| it.id).collect();
-        let overwrites = intent
-            .overwrites
-            .then(|| intent.partitions.as_ref().map(emptied).map_or(Overwrite::Table, Overwrite::Partitions));
+        let is_partitioned = !table.schema.partitioning.columns().is_empty();
+        let overwrites = intent.overwrites.then(|| match &intent.partitions {
+            Some(names) => Overwrite::Partitions(emptied(names)),
+            None if is_partitioned && scope.variables.is_on("dynamic_overwrite") => Overwrite::Written,
+            None => Overwrite::Table,
+        });
         let change = TableCommit { overwrites, ..empty_change(&target, merge.clone()) };
         let mapping = Arc::new(Mapping {
             target: target.clone(),
@@ -181,7 +184,12 @@ impl InsertPlan {
         let (label, transaction) = (record.label, record.transaction.unwrap_or_default());
         let info = format!("{{'label':'{label}', 'status':'VISIBLE', 'txnId':'{transaction}'}}");
         Ok((
-            Done { affected_rows: record.rows.loaded, info, warnings },
+            Done {
+                affected_rows: record.rows.loaded,
+                info,
+                warnings,
+                last_insert_id: job.first_number.get().copied().unwrap_or(0),
+            },
             job.receipt.samples().iter().map(describe_sample).collect(),
         ))
     }

@@ -10,7 +10,7 @@ use sqlparser::ast::{Expr, SetExpr, UnaryOperator, Value};
 use wharf_catalog::Column;
 
 use super::mapping::default_expression;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::operator::Plan;
 use crate::session::Scope;
 use crate::sql::Cursor;
@@ -55,7 +55,8 @@ pub(super) async fn plan(values: SetExpr, columns: &[&Column], scope: &Scope, st
 }
 
 pub(super) fn count_mismatch(columns: usize, values: usize, row: usize) -> Error {
-    Error::invalid(format!("Column count doesn't match value count at row {row}: {columns} columns, {values} values"))
+    let message = format!("Column count doesn't match value count at row {row}: {columns} columns, {values} values");
+    Error::new(ErrorKind::ValueCount, message)
 }
 
 /// None if the expression has to be evaluated, and `Some(None)` for NULL.

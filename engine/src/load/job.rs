@@ -31,6 +31,8 @@ pub(super) struct LiveJob {
     pub ended: CancellationToken,
     /// Set if a client drives the job call by call.
     pub inbox: OnceLock<Inbox>,
+    /// The first AUTO_INCREMENT value that it drew.
+    pub first_number: OnceLock<u64>,
     stopping: CancellationToken,
     stop_reason: OnceLock<Failure>,
     is_committing: AtomicBool,
@@ -60,6 +62,7 @@ impl LiveJob {
             admitted: CancellationToken::new(),
             ended: CancellationToken::new(),
             inbox: OnceLock::new(),
+            first_number: OnceLock::new(),
             stopping: CancellationToken::new(),
             stop_reason: OnceLock::new(),
             is_committing: AtomicBool::new(false),

@@ -228,6 +228,7 @@ pub(super) fn check_can_prepare(rule: &MergeRule, schema: &Schema) -> Result<()>
     let Some(partial) = &rule.partial else { return Ok(()) };
     let may_stay_null = |column: &&Column| {
         !column.nullable
+            && !column.is_auto_increment()
             && !partial.given.contains(&(column.id, None))
             && (column.generated.is_some() || value_for_new_key(column, schema) == NULL)
     };

@@ -116,6 +116,7 @@ pub(super) fn default_expression(column: &Column) -> Result<String> {
         Some(ColumnDefault::CurrentTimestamp { fraction_digits }) => format!("now({fraction_digits})"),
         Some(ColumnDefault::CurrentDate) => "curdate()".to_owned(),
         Some(ColumnDefault::Uuid) => "uuid()".to_owned(),
+        Some(ColumnDefault::AutoIncrement { .. }) => "NULL".to_owned(),
         Some(ColumnDefault::Null) | None if column.nullable => "NULL".to_owned(),
         _ => return Err(Error::invalid(format!("Column has no default value. column: {}", column.name))),
     })

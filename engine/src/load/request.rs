@@ -10,11 +10,10 @@ use wharf_catalog::{Job, Table};
 use super::mapping::partition_names;
 use super::options::JobOptions;
 use super::source::Source;
-use crate::engine::Core;
 use crate::error::{Error, Result};
 use crate::formats::OPTION_NAMES;
 use crate::properties::Properties;
-use crate::remote::Credentials;
+use crate::remote::{AccessPolicy, Credentials};
 use crate::session::Scope;
 use crate::sql::ast::{Description, Load};
 use crate::table::WriteTarget;
@@ -29,6 +28,7 @@ pub(crate) struct LoadRequest {
     comment: Option<String>,
     pub(super) options: JobOptions,
     pub(super) credentials: Credentials,
+    pub(super) policy: Arc<AccessPolicy>,
     /// In the order in which the statement first names them.
     pub(super) tables: Vec<TableLoad>,
 }
@@ -69,15 +69,15 @@ impl LoadRequest {
             .into_iter()
             .map(|(table, descriptions)| table_load(&table, descriptions, &options, &format_options));
         let tables = tables.collect::<Result<Vec<_>>>()?;
-        let request =
-            Self { database, label: label.name, user: scope.user.clone(), comment, options, credentials, tables };
-        request.check_paths(core)?;
+        let (user, policy) = (scope.user.clone(), scope.policy());
+        let request = Self { database, label: label.name, user, comment, options, credentials, policy, tables };
+        request.check_paths()?;
         Ok(request)
     }
 
-    fn check_paths(&self, core: &Core) -> Result<()> {
+    fn check_paths(&self) -> Result<()> {
         let mut paths = self.tables.iter().flat_map(|table| &table.sources).flat_map(|source| &source.paths);
-        paths.try_for_each(|path| self.credentials.check(path, &core.policy))
+        paths.try_for_each(|path| self.credentials.check(path, &self.policy))
     }
 
     pub(super) fn job(&self) -> Job {

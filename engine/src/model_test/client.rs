@@ -54,9 +54,14 @@ impl Client {
 
     pub async fn load(&self, options: &[(&str, &str)], body: String) -> LoadReport {
         let options = options.iter().map(|&(name, value)| (name.to_owned(), value.to_owned())).collect();
-        let request = StreamRequest { database: "db".into(), table: "t".into(), options, ..StreamRequest::default() };
+        let request = StreamRequest { options, ..request() };
         let report = self.engine.stream_load(request, stream::iter([Ok(Bytes::from(body))])).await;
         assert_eq!(report.error, None);
         report
     }
+}
+
+pub(super) fn request() -> StreamRequest {
+    let [database, table, user] = ["db", "t", "root"].map(str::to_owned);
+    StreamRequest { database, table, user, ..StreamRequest::default() }
 }

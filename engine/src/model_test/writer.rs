@@ -4,7 +4,7 @@ use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 
 use super::WRITERS;
-use super::client::Client;
+use super::client::{Client, request};
 use super::model::{Change, Kind, Model};
 use crate::table::compaction::{self, Goal};
 use crate::{TransactionName, TransactionStep};
@@ -62,7 +62,7 @@ impl Writer {
             return;
         };
         let step = if commits { TransactionStep::Commit } else { TransactionStep::Abort };
-        assert_eq!(client.engine.step_transaction("db", TransactionName::Id(id), step).await.error, None);
+        assert_eq!(client.engine.step_transaction(request(), TransactionName::Id(id), step).await.error, None);
         changes.into_iter().filter(|_| commits).for_each(|change| self.model.apply(change, has_condition));
     }
 

@@ -85,8 +85,12 @@ impl HdfsProperties {
     }
 
     pub fn cluster(&self, location: &Location, policy: &AccessPolicy) -> Result<HdfsCluster> {
-        if matches!(self.identity, Identity::Kerberos { keytab: None, .. }) {
-            policy.check_instance_role("Kerberos without a keytab", KERBEROS_KEYS)?;
+        match self.identity {
+            Identity::Kerberos { keytab: None, .. } => {
+                policy.check_instance_role("Kerberos without a keytab", KERBEROS_KEYS)?
+            }
+            Identity::Kerberos { keytab: Some(Keytab::Path(_)), .. } => policy.check_may_borrow()?,
+            _ => {}
         }
         let default = self.default_fs.as_deref().and_then(|url| Location::parse(url).ok());
         let location = [Some(location), default.as_ref()]

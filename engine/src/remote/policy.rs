@@ -10,9 +10,19 @@ pub(crate) struct AccessPolicy {
     file_roots: Vec<PathBuf>,
     data_dir: PathBuf,
     allow_instance_role: bool,
+    /// Set for a user who may borrow nothing.
+    refusal: Option<Error>,
 }
 
 impl AccessPolicy {
+    pub fn refusing(refusal: Error) -> Self {
+        Self { file_roots: Vec::new(), data_dir: PathBuf::new(), allow_instance_role: false, refusal: Some(refusal) }
+    }
+
+    pub fn check_may_borrow(&self) -> Result<()> {
+        self.refusal.clone().map_or(Ok(()), Err)
+    }
+
     pub fn new(file_roots: &[PathBuf], data_dir: &Path, allow_instance_role: bool) -> Result<Self> {
         let unusable =
             |what: &str, path: &Path, error| Error::invalid(format!("cannot use {what} {}: {error}", path.display()));
@@ -22,7 +32,7 @@ impl AccessPolicy {
             .collect::<Result<_>>()?;
         let data_dir =
             std::path::absolute(data_dir).map_err(|error| unusable("the data directory", data_dir, error))?;
-        Ok(Self { file_roots, data_dir: follow_links(&data_dir), allow_instance_role })
+        Ok(Self { file_roots, data_dir: follow_links(&data_dir), allow_instance_role, refusal: None })
     }
 
     /// Where a relative path starts.
@@ -42,6 +52,7 @@ impl AccessPolicy {
 
     /// `None` for the data directory: it often lies beneath a root, and wildcards pass over it.
     pub(super) fn resolve_unless_data(&self, path: &Path) -> Result<Option<PathBuf>> {
+        self.check_may_borrow()?;
         let real = follow_links(path);
         if real.starts_with(&self.data_dir) {
             return Ok(None);
@@ -59,6 +70,7 @@ impl AccessPolicy {
 
     /// `asked_by` names what wants the machine's identity, and `instead` the properties that avoid it.
     pub(super) fn check_instance_role(&self, asked_by: &str, instead: &str) -> Result<()> {
+        self.check_may_borrow().map_err(|refusal| refusal.context(format!("Without {instead}")))?;
         if self.allow_instance_role {
             return Ok(());
         }

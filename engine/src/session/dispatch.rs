@@ -6,43 +6,52 @@ use datafusion::execution::SessionState;
 use datafusion::logical_expr::LogicalPlanBuilder;
 use datafusion::physical_plan::collect;
 
+use super::activity::Interrupt;
 use super::explain::explain;
-use super::interrupt::Interrupt;
 use super::{Done, Outcome, Rows, Scope};
+use crate::access::{self, authorize};
 use crate::command::{self, Command};
 use crate::ddl::{self, Compact, EnableFeature};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::export::{Answer, CancelExport, ExportPlan};
-use crate::load::{AlterLoad, CancelLoad, DryRun, InsertPlan, LoadLabel, LoadRequest};
-use crate::sql::ast::{Assignment, History, Parsed, Show};
+use crate::load::{AlterLoad, CancelLoad, DryRun, FileRequest, InsertPlan, LoadLabel, LoadRequest};
+use crate::sql::ast::{Assignment, Ddl, History, Parsed, Show};
 use crate::sql::{self, FileCall, PlannedQuery, Statement};
 use crate::system::plan_show;
 use crate::{files, history};
 
 pub(super) async fn run(mut statement: Statement, scope: &mut Scope, interrupt: Interrupt) -> Result<Outcome> {
-    let calls = sql::take_file_calls(&mut statement)?;
+    let (calls, labels) = (sql::take_file_calls(&mut statement)?, statement.labels.take());
     let (hints, parsed) = (sql::variable_hints(&statement)?, sql::parse(statement)?);
-    if hints.is_empty() || matches!(parsed, Parsed::Set(_)) {
-        return run_parsed(parsed, calls, scope, interrupt).await;
+    if !matches!(parsed, Parsed::Show { subject: Show::Warnings { .. }, .. }) {
+        scope.diagnostics.start_keeping_counts();
     }
-    let mut hinted = scope.variables.clone();
-    hints.into_iter().try_for_each(|(name, value)| hinted.set_from_hint(&name, value))?;
-    let own = std::mem::replace(&mut scope.variables, hinted);
-    let outcome = run_parsed(parsed, calls, scope, interrupt).await;
-    scope.variables = own;
+    let mut own = None;
+    if !hints.is_empty() && !matches!(parsed, Parsed::Set(_)) {
+        let mut hinted = scope.variables.clone();
+        hints.into_iter().try_for_each(|(name, value)| hinted.set_from_hint(&name, value))?;
+        own = Some(std::mem::replace(&mut scope.variables, hinted));
+    }
+    let outcome = run_parsed(parsed, calls, labels, scope, interrupt).await;
+    own.into_iter().for_each(|own| scope.variables = own);
+    scope.diagnostics.end_statement();
     outcome
 }
 
 async fn run_parsed(
     parsed: Parsed,
     calls: Vec<FileCall>,
+    labels: Option<Vec<String>>,
     scope: &mut Scope,
     mut interrupt: Interrupt,
 ) -> Result<Outcome> {
-    if !matches!(parsed, Parsed::Show { subject: Show::Warnings, .. }) {
-        scope.warnings.clear();
+    authorize(&parsed, scope)?;
+    let writes = check_writable(&parsed, scope)?;
+    if !calls.is_empty() && matches!(parsed, Parsed::Ddl(Ddl::CreateView(_))) {
+        return Err(Error::unsupported(
+            "Reading files is not supported in a view, which would have to store their keys",
+        ));
     }
-    check_writable(&parsed, scope)?;
     let core = scope.core.clone();
     let mut state = core.state(&scope.zone()?);
     // A dry run has the timeout of its load.
@@ -56,13 +65,15 @@ async fn run_parsed(
         }
         Parsed::Insert(insert) => {
             let plan = interrupt.guard(InsertPlan::new(insert, scope, &state)).await??;
-            (done, scope.warnings) = plan.run(scope, &state, None).await?;
+            (done, scope.diagnostics.warnings) = plan.run(scope, &state, None).await?;
         }
         Parsed::Modify(modify) => {
             let (table, lock) = interrupt.guard(scope.lock_table(&modify.table)).await??;
             let plan = interrupt.guard(InsertPlan::of_modify(modify, table, scope, &state)).await??;
-            (done, scope.warnings) = plan.run(scope, &state, Some(lock)).await?;
+            (done, scope.diagnostics.warnings) = plan.run(scope, &state, Some(lock)).await?;
         }
+        Parsed::LoadLocal(load) => return FileRequest::new(load, scope).map(Outcome::NeedsFile),
+        Parsed::Account(change) => access::run(change, scope)?,
         Parsed::Export(export) => {
             let plan = interrupt.guard(ExportPlan::new(export, scope, &state)).await??;
             // An export watches its own timeout, since it must remove its files before it answers.
@@ -83,16 +94,21 @@ async fn run_parsed(
             core.settings.set(properties)?;
             core.jobs.admit_waiting(&core.settings);
         }
-        Parsed::KillQuery { session } => core.interrupters.interrupt(session)?,
+        Parsed::Kill { session, closes } => core.sessions.kill(session, closes, &scope.rights)?,
         Parsed::TransactionControl { is_rollback, starts_read_only } => {
             scope.is_read_only = starts_read_only;
             let warning = "Nothing was rolled back: every statement commits by itself";
-            scope.warnings.extend(is_rollback.then(|| warning.to_owned()));
+            let undoes_nothing = std::mem::take(&mut scope.has_written) && is_rollback;
+            scope.diagnostics.warnings.extend(undoes_nothing.then(|| warning.to_owned()));
         }
-        planned => return start(plan(planned, scope, &state)?.0, &state, interrupt).await,
+        planned => {
+            let query = plan(planned, scope, &state)?.0;
+            scope.has_written |= writes;
+            return start(PlannedQuery { labels: labels.unwrap_or(query.labels), ..query }, &state, interrupt).await;
+        }
     }
-    done.warnings = done.warnings.max(scope.warnings.len().try_into().unwrap_or(u16::MAX));
-    Ok(Outcome::Done(done))
+    done.warnings = done.warnings.max(scope.diagnostics.warnings.len().try_into().unwrap_or(u16::MAX));
+    Ok(Outcome::Done(if writes { scope.after_write(done) } else { done }))
 }
 
 /// The statements that are a logical plan. A load comes with its request.
@@ -125,14 +141,12 @@ pub(super) fn plan(
             return Ok((query?, Some(request)));
         }
         Parsed::CancelLoad { database, choice } => {
-            of(CancelLoad { database: scope.database(database)?, choice }, Vec::new())?
+            of(CancelLoad { database: scope.database(database)?, choice, rights: scope.rights.clone() }, Vec::new())?
         }
         Parsed::CancelExport { database, choice } => {
-            of(CancelExport { database: scope.database(database)?, choice }, Vec::new())?
+            of(CancelExport { database: scope.database(database)?, choice, rights: scope.rights.clone() }, Vec::new())?
         }
-        Parsed::AlterLoad { label, properties } => {
-            of(AlterLoad::new(scope.database(label.database)?, label.name, properties)?, Vec::new())?
-        }
+        Parsed::AlterLoad { label, properties } => of(AlterLoad::new(label, properties, scope)?, Vec::new())?,
         Parsed::EnableFeature { table, feature, properties } => {
             of(EnableFeature::new(&table, &feature, properties, scope)?, Vec::new())?
         }
@@ -149,30 +163,39 @@ async fn start(query: PlannedQuery, state: &SessionState, interrupt: Interrupt) 
         collect(plan, state.task_ctx()).await?;
         return Ok(Outcome::Done(Done::default()));
     }
-    Ok(Outcome::Rows(Rows::start(query, plan, state.task_ctx(), interrupt)))
+    Ok(Outcome::Rows(Rows::start(&query, plan, state.task_ctx(), interrupt)))
 }
 
 /// Sets all of them or none.
 async fn set(assignments: Vec<Assignment>, scope: &mut Scope, state: &SessionState) -> Result<()> {
-    let mut changed = scope.clone();
-    for Assignment { variable, value } in assignments {
+    let (mut changed, mut globals) = (scope.clone(), Vec::new());
+    for Assignment { variable, is_global, value } in assignments {
         let value = match value {
             Some(expr) => changed.evaluate(vec![expr], state).await?.pop(),
             None => None,
         };
-        changed.variables.set(&variable, value.as_deref())?;
+        match is_global {
+            true => globals.push(changed.variables.global_change(&variable, value.as_deref())?),
+            false => changed.variables.set(&variable, value.as_deref())?,
+        }
+    }
+    if !globals.is_empty() {
+        scope.core.blocking(|| scope.core.catalog.set_globals(globals))?;
     }
     *scope = changed;
     Ok(())
 }
 
-fn check_writable(parsed: &Parsed, scope: &Scope) -> Result<()> {
+/// Returns whether the statement writes.
+fn check_writable(parsed: &Parsed, scope: &Scope) -> Result<bool> {
     let writes = match parsed {
         Parsed::Load(load) => !load.is_dry_run,
         Parsed::History(statement) => !matches!(statement, History::Vacuum { is_dry_run: true, .. }),
+        Parsed::Account(change) => !matches!(change, access::AccountChange::ChooseRoles { .. }),
         other => matches!(
             other,
             Parsed::Insert(_)
+                | Parsed::LoadLocal(_)
                 | Parsed::Modify(_)
                 | Parsed::Ddl(_)
                 | Parsed::EnableFeature { .. }
@@ -180,7 +203,7 @@ fn check_writable(parsed: &Parsed, scope: &Scope) -> Result<()> {
         ),
     };
     match writes && (scope.is_read_only || scope.variables.is_on("transaction_read_only")) {
-        true => Err(Error::invalid("Cannot execute statement in a READ ONLY transaction")),
-        false => Ok(()),
+        true => Err(Error::new(ErrorKind::ReadOnly, "Cannot execute statement in a READ ONLY transaction")),
+        false => Ok(writes),
     }
 }

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
-use arrow::datatypes::{DataType, Field};
+use arrow::array::{ArrayRef, RecordBatch};
+use arrow::datatypes::{DataType, Field, Schema};
 use datafusion::common::runtime::SpawnedTask;
 use datafusion::execution::TaskContext;
 use datafusion::physical_plan::execute_stream;
@@ -11,8 +11,9 @@ use futures::TryStreamExt;
 use tokio::sync::mpsc;
 use wharf_catalog::ColumnType;
 
-use super::interrupt::Interrupt;
+use super::activity::Interrupt;
 use crate::error::Result;
+use crate::load::FileRequest;
 use crate::operator::Plan;
 use crate::sql::{PlannedQuery, declared_column};
 
@@ -20,6 +21,8 @@ use crate::sql::{PlannedQuery, declared_column};
 pub enum Outcome {
     Done(Done),
     Rows(Rows),
+    /// LOAD DATA LOCAL INFILE, which [`Session::load_file`](crate::Session::load_file) finishes.
+    NeedsFile(FileRequest),
 }
 
 #[derive(Clone, Debug, Default)]
@@ -29,6 +32,8 @@ pub struct Done {
     /// A line for people, such as an INSERT's label.
     pub info: String,
     pub warnings: u16,
+    /// The first AUTO_INCREMENT value that the statement drew, or 0.
+    pub last_insert_id: u64,
 }
 
 #[derive(Clone, Debug)]
@@ -43,6 +48,9 @@ pub struct ResultColumn {
     /// The declared precision of a DATETIME column.
     pub fraction_digits: Option<u8>,
     pub origin: Option<ColumnOrigin>,
+    /// Whether the origin is in a PRIMARY or UNIQUE KEY.
+    pub is_key: bool,
+    pub is_auto_increment: bool,
 }
 
 /// The table column that a result shows unchanged.
@@ -54,44 +62,84 @@ pub struct ColumnOrigin {
     pub column: String,
 }
 
+impl ResultColumn {
+    fn new(label: String, field: &Field) -> Self {
+        Self {
+            label,
+            data_type: field.data_type().clone(),
+            nullable: field.is_nullable(),
+            max_bytes: None,
+            fraction_digits: None,
+            origin: None,
+            is_key: false,
+            is_auto_increment: false,
+        }
+    }
+}
+
+/// `schema` is that of the query's physical plan.
+pub(super) fn describe_columns(query: &PlannedQuery, schema: &Schema) -> Vec<ResultColumn> {
+    let describe = |(position, (label, field)): (usize, (&String, &Arc<Field>))| {
+        let plain = ResultColumn::new(label.clone(), field);
+        let Some((table, column)) = declared_column(&query.plan, position) else { return plain };
+        ResultColumn {
+            max_bytes: column.column_type.max_bytes(),
+            fraction_digits: if let ColumnType::DateTime { fraction_digits } = column.column_type {
+                fraction_digits
+            } else {
+                None
+            },
+            is_key: table.schema.model.is_keyed() && table.schema.key.contains(&column.id),
+            is_auto_increment: column.is_auto_increment(),
+            origin: Some(ColumnOrigin {
+                database: table.database.clone(),
+                table: table.name.clone(),
+                column: column.name,
+            }),
+            ..plain
+        }
+    };
+    query.labels.iter().zip(schema.fields()).enumerate().map(describe).collect()
+}
+
 /// A result that is computed as it is read, a batch or two ahead.
 #[derive(Debug)]
 pub struct Rows {
     columns: Vec<ResultColumn>,
+    /// The whole of a result that needed no plan.
+    ready: Option<RecordBatch>,
+    running: Option<Running>,
+}
+
+#[derive(Debug)]
+struct Running {
     batches: mpsc::Receiver<RecordBatch>,
     /// Its outcome says why the batches ended.
-    producer: Option<SpawnedTask<Result<()>>>,
+    producer: SpawnedTask<Result<()>>,
     interrupt: Interrupt,
 }
 
 impl Rows {
-    pub(super) fn start(query: PlannedQuery, plan: Plan, task: Arc<TaskContext>, interrupt: Interrupt) -> Self {
-        let describe = |(position, (label, field)): (usize, (String, &Arc<Field>))| {
-            let declared = declared_column(&query.plan, position);
-            let column_type = declared.as_ref().map(|(.., column)| &column.column_type);
-            ResultColumn {
-                label,
-                data_type: field.data_type().clone(),
-                nullable: field.is_nullable(),
-                max_bytes: column_type.and_then(ColumnType::max_bytes),
-                fraction_digits: if let Some(ColumnType::DateTime { fraction_digits }) = column_type {
-                    *fraction_digits
-                } else {
-                    None
-                },
-                origin: declared.map(|(database, table, column)| ColumnOrigin { database, table, column: column.name }),
-            }
-        };
-        let columns = query.labels.into_iter().zip(plan.schema().fields()).enumerate().map(describe).collect();
-        let (sender, batches) = mpsc::channel(1);
-        let producer = SpawnedTask::spawn(async move {
+    pub(super) fn start(query: &PlannedQuery, plan: Plan, task: Arc<TaskContext>, interrupt: Interrupt) -> Self {
+        let (columns, (sender, batches)) = (describe_columns(query, &plan.schema()), mpsc::channel(1));
+        let stop = interrupt.clone();
+        let produce = async move {
             let mut stream = execute_stream(plan, task)?;
             while let Some(batch) = stream.try_next().await?
                 && sender.send(batch).await.is_ok()
             {}
             Ok(())
-        });
-        Self { columns, batches, producer: Some(producer), interrupt }
+        };
+        // So a kill frees the query's memory even while its client reads nothing.
+        let producer = SpawnedTask::spawn(async move { stop.guard(produce).await? });
+        Self { columns, ready: None, running: Some(Running { batches, producer, interrupt }) }
+    }
+
+    pub(super) fn of_constants(row: Vec<(String, ArrayRef)>) -> Result<Self> {
+        let batch = RecordBatch::try_from_iter(row)?;
+        let columns =
+            batch.schema().fields().iter().map(|field| ResultColumn::new(field.name().clone(), field)).collect();
+        Ok(Self { columns, ready: Some(batch), running: None })
     }
 
     pub fn columns(&self) -> &[ResultColumn] {
@@ -100,17 +148,15 @@ impl Rows {
 
     /// None after the last batch, or after an error.
     pub async fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
-        if self.producer.is_none() {
-            return Ok(None);
-        }
-        let received = self.interrupt.guard(self.batches.recv()).await;
+        let Some(running) = &mut self.running else { return Ok(self.ready.take()) };
+        let received = running.interrupt.guard(running.batches.recv()).await;
         if let Ok(Some(batch)) = received {
             return Ok(Some(batch));
         }
-        let producer = self.producer.take();
+        let running = self.running.take();
         received?;
-        match producer {
-            Some(producer) => producer.join().await?.map(|()| None),
+        match running {
+            Some(running) => running.producer.join().await?.map(|()| None),
             None => Ok(None),
         }
     }

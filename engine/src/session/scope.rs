@@ -1,7 +1,5 @@
-//! What the names in a session's statements refer to.
+//! A session as its statements see it: who it is, and what its names and variables mean.
 
-use std::cell::OnceCell;
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
@@ -9,16 +7,20 @@ use datafusion::execution::SessionState;
 use datafusion::physical_plan::collect;
 use sqlparser::ast::{Expr, Ident, Query, SelectItem, SetExpr, Value};
 use tokio_util::sync::CancellationToken;
-use wharf_catalog::Table;
+use wharf_catalog::{Principal, Privilege, Table};
 
+use super::Done;
+use super::diagnostics::Diagnostics;
+use super::snapshot::{self, Target};
 use super::variables::{MYSQL_VERSION, Variables};
+use crate::access::{Object, Rights};
 use crate::engine::Core;
 use crate::error::{Error, ErrorKind, Result};
-use crate::history;
+use crate::remote::AccessPolicy;
 use crate::sql::ast::Name;
-use crate::sql::{Cursor, DEFAULT_CATALOG, Environment, NamedTable, PastRequest, PlannedQuery, plan_query};
-use crate::system::{INFORMATION_SCHEMA, information_table, is_information_schema};
-use crate::table::{TableLock, TableScan, View, named_partition};
+use crate::sql::{Cursor, DEFAULT_CATALOG, PlannedQuery};
+use crate::system::{INFORMATION_SCHEMA, is_information_schema};
+use crate::table::TableLock;
 use crate::zone::Zone;
 
 /// Tools choose features by this number, so it is the StarRocks release whose statements we take.
@@ -29,34 +31,66 @@ pub(crate) struct Scope {
     pub core: Arc<Core>,
     id: u32,
     pub user: String,
-    host: String,
+    pub host: String,
+    pub rights: Arc<Rights>,
+    /// Empty unless the connection is encrypted.
+    pub cipher: String,
     pub current_database: Option<String>,
     pub variables: Variables,
-    /// Those of the last statement.
-    pub warnings: Vec<String>,
+    pub diagnostics: Diagnostics,
     /// The query id of the latest export.
     pub last_export: Option<String>,
-    /// Cancelled by KILL QUERY.
+    last_insert_id: u64,
+    /// Cancelled by KILL.
     pub killed: CancellationToken,
     /// From START TRANSACTION READ ONLY to its COMMIT or ROLLBACK.
     pub(super) is_read_only: bool,
+    /// Since the last BEGIN, COMMIT or ROLLBACK.
+    pub(super) has_written: bool,
 }
 
 impl Scope {
     pub(super) fn new(core: Arc<Core>, id: u32, user: &str, host: &str) -> Self {
-        let (user, host, variables) = (user.to_owned(), host.to_owned(), Variables::new(&core.zone));
-        let (warnings, last_export, killed) = Default::default();
         Self {
-            core,
             id,
-            user,
-            host,
+            user: user.to_owned(),
+            host: host.to_owned(),
+            rights: Arc::new(Rights::of_login(&core.catalog, user, host)),
+            cipher: String::new(),
             current_database: None,
-            variables,
-            warnings,
-            last_export,
-            killed,
+            variables: Variables::new(&core),
+            diagnostics: Diagnostics::default(),
+            last_export: None,
+            last_insert_id: 0,
+            killed: CancellationToken::new(),
             is_read_only: false,
+            has_written: false,
+            core,
+        }
+    }
+
+    pub(super) fn reset(&mut self) {
+        (self.variables, self.diagnostics) = (Variables::new(&self.core), Diagnostics::default());
+        (self.is_read_only, self.has_written, self.last_insert_id) = (false, false, 0);
+    }
+
+    pub(super) fn refresh_rights(&mut self) {
+        self.rights = self.rights.refreshed(&self.core.catalog);
+    }
+
+    pub(super) fn after_write(&mut self, done: Done) -> Done {
+        self.has_written = true;
+        if done.last_insert_id > 0 {
+            self.last_insert_id = done.last_insert_id;
+        }
+        done
+    }
+
+    /// What the session may borrow from the server's machine.
+    pub fn policy(&self) -> Arc<AccessPolicy> {
+        match self.rights.require(&[Privilege::File], Object::System) {
+            Ok(()) => self.core.policy.clone(),
+            Err(refusal) => Arc::new(AccessPolicy::refusing(refusal)),
         }
     }
 
@@ -68,15 +102,29 @@ impl Scope {
         Ok(())
     }
 
-    /// The database named, or else the current one. It exists, and may be `information_schema`.
+    /// The database named, or else the current one. It need not exist.
+    pub fn database_name(&self, name: Option<String>) -> Result<String> {
+        name.or_else(|| self.current_database.clone()).ok_or_else(no_database)
+    }
+
+    /// The same, if it exists and the user may see it. It may be `information_schema`.
     pub fn database_or_system(&self, name: Option<String>) -> Result<String> {
-        let name = name.or_else(|| self.current_database.clone());
-        let name = name.ok_or_else(|| Error::new(ErrorKind::NoDatabaseSelected, "No database selected"))?;
+        let name = self.database_name(name)?;
         if is_information_schema(&name) {
             return Ok(INFORMATION_SCHEMA.to_owned());
         }
+        self.rights.require_sight(Object::Database(&name))?;
         self.core.catalog.database_id(&name)?;
         Ok(name)
+    }
+
+    /// What a name stands for when rights are checked.
+    pub fn object<'a>(&self, database: &'a str, name: &'a str) -> Object<'a> {
+        if self.core.catalog.view(database, name).is_some() {
+            Object::View(database, name)
+        } else {
+            Object::Table(database, name)
+        }
     }
 
     pub fn database(&self, name: Option<String>) -> Result<String> {
@@ -93,11 +141,11 @@ impl Scope {
     }
 
     pub fn zone(&self) -> Result<Zone> {
-        self.variables.text("time_zone").parse()
+        self.variables.zone()
     }
 
     pub fn plan_query(&self, query: Box<Query>, state: &SessionState) -> Result<PlannedQuery> {
-        plan_query(query, state, &Snapshot { scope: self, tables: OnceCell::new(), target: None })
+        snapshot::plan(query, self, state, None)
     }
 
     /// A query that reads the stored rows of a table, or of some of its partitions, under a name of their own.
@@ -107,7 +155,12 @@ impl Scope {
         state: &SessionState,
         target: Target<'_>,
     ) -> Result<PlannedQuery> {
-        plan_query(query, state, &Snapshot { scope: self, tables: OnceCell::new(), target: Some(target) })
+        snapshot::plan(query, self, state, Some(target))
+    }
+
+    /// The query of a view that is being defined, which must not depend on the session.
+    pub fn plan_view(&self, query: Box<Query>, name: (&str, &str), state: &SessionState) -> Result<PlannedQuery> {
+        snapshot::plan_view(query, name, self, state)
     }
 
     /// The table as it is once no other writer can change it.
@@ -139,7 +192,10 @@ impl Scope {
     pub fn variable(&self, name: &str) -> Result<Value> {
         let name = name.to_lowercase();
         match name.strip_prefix("@@").map(|name| name.split_once('.').unwrap_or(("session", name))) {
-            Some(("global", name)) => Variables::new(&self.core.zone).system(name),
+            Some(("global", name)) => Variables::new(&self.core).system(name),
+            Some((_, "warning_count")) => Ok(number(self.diagnostics.counts().0)),
+            Some((_, "error_count")) => Ok(number(self.diagnostics.counts().1)),
+            Some((_, "last_insert_id" | "identity")) => Ok(number(self.last_insert_id)),
             Some((_, name)) => self.variables.system(name),
             None => Ok(self.variables.user(&name)),
         }
@@ -147,14 +203,20 @@ impl Scope {
 
     pub fn session_function(&self, name: &str) -> Option<Value> {
         let text = match name {
-            "connection_id" => return Some(Value::Number(self.id.to_string(), false)),
+            "connection_id" => return Some(number(self.id)),
+            "last_insert_id" => return Some(number(self.last_insert_id)),
             "database" | "schema" => {
                 return Some(self.current_database.clone().map_or(Value::Null, Value::SingleQuotedString));
             }
             "last_query_id" => return Some(self.last_export.clone().map_or(Value::Null, Value::SingleQuotedString)),
             "catalog" => DEFAULT_CATALOG.to_owned(),
             "user" | "session_user" | "system_user" => format!("{}@{}", self.user, self.host),
-            "current_user" => format!("{}@%", self.user),
+            "current_user" => match &self.rights.principal {
+                Principal::User { name, host } => format!("{name}@{host}"),
+                Principal::Role(name) => name.clone(),
+            },
+            "current_role" if self.rights.roles.is_empty() => "NONE".to_owned(),
+            "current_role" => Vec::from_iter(self.rights.roles.iter().map(String::as_str)).join(", "),
             "version" => MYSQL_VERSION.to_owned(),
             "current_version" => STARROCKS_VERSION.to_owned(),
             _ => return None,
@@ -163,58 +225,10 @@ impl Scope {
     }
 }
 
-/// All of a query's tables are from one moment, so it sees all of a commit or none of it.
-struct Snapshot<'a> {
-    scope: &'a Scope,
-    tables: OnceCell<Vec<Arc<Table>>>,
-    target: Option<Target<'a>>,
+pub(super) fn no_database() -> Error {
+    Error::new(ErrorKind::NoDatabaseSelected, "No database selected")
 }
 
-type Target<'a> = (&'a str, &'a Arc<Table>, Option<&'a [String]>);
-
-impl Environment for Snapshot<'_> {
-    fn table(&self, database: Option<&str>, name: &str, partitions: Option<&[String]>) -> Result<NamedTable> {
-        if let Some((_, table, partitions)) = self.target.filter(|(target, ..)| *target == name) {
-            return scan(View::Changeable, table, partitions, &self.scope.core);
-        }
-        let (core, database) = (&self.scope.core, self.scope.database_or_system(database.map(str::to_owned))?);
-        if is_information_schema(&database) && partitions.is_none() {
-            return information_table(name, core, self.scope.zone()?);
-        }
-        let tables = self.tables.get_or_init(|| core.catalog.snapshot());
-        let table = tables.iter().find(|table| table.name == name && table.database == database);
-        let table = table.ok_or_else(|| wharf_catalog::Error::UnknownTable(format!("{database}.{name}")))?;
-        let view = if self.scope.variables.is_on("show_hidden_columns") { View::WithHidden } else { View::Rows };
-        scan(view, table, partitions, core)
-    }
-
-    fn past(
-        &self,
-        database: Option<&str>,
-        name: &str,
-        partitions: Option<&[String]>,
-        request: &PastRequest,
-    ) -> Result<NamedTable> {
-        let table = self.scope.table(&Name { database: database.map(str::to_owned), name: name.to_owned() })?;
-        history::read(&table, partitions, request, self.scope)
-    }
-
-    fn variable(&self, name: &str) -> Result<Value> {
-        self.scope.variable(name)
-    }
-
-    fn session_function(&self, name: &str) -> Option<Value> {
-        self.scope.session_function(name)
-    }
-}
-
-fn scan(view: View, table: &Arc<Table>, partitions: Option<&[String]>, core: &Core) -> Result<NamedTable> {
-    let ids = |names: &[String]| {
-        names.iter().map(|name| Ok(named_partition(table, name)?.id)).collect::<Result<HashSet<_>>>()
-    };
-    let scan = TableScan::of(view, table.clone(), core.storage.clone(), partitions.map(ids).transpose()?);
-    Ok(NamedTable {
-        column_spellings: scan.columns().iter().map(|column| column.name.clone()).collect(),
-        provider: Arc::new(scan),
-    })
+fn number(value: impl ToString) -> Value {
+    Value::Number(value.to_string(), false)
 }

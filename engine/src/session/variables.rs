@@ -1,13 +1,16 @@
 //! System and user variables: one table for `@@name`, SET and SHOW VARIABLES.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use arrow::array::Array;
 use arrow::datatypes::DataType;
 use sqlparser::ast::Value;
+use wharf_catalog::Globals;
 
 use self::Kind::{CharacterSet, Constant, Number, Report, SqlMode, Switch, Text, TimeZone, Word};
+use crate::engine::Core;
 use crate::error::{Error, ErrorKind, Result};
 use crate::values::{TextFormatter, text_at};
 use crate::zone::Zone;
@@ -16,6 +19,7 @@ use crate::zone::Zone;
 pub const MYSQL_VERSION: &str = "8.0.33";
 
 const YEAR_SECONDS: u64 = 365 * 86_400;
+const SECONDS: Kind = Number(1, YEAR_SECONDS);
 const ANY: Kind = Number(0, i64::MAX as u64);
 
 #[derive(Clone, Copy)]
@@ -35,33 +39,44 @@ enum Kind {
 
 /// Many are here because drivers and scripts read or set them, and change nothing.
 const SYSTEM: &[(&str, Kind, &str)] = &[
-    ("auto_increment_increment", ANY, "1"),
+    ("auto_increment_increment", Number(1, 1), "1"),
+    ("auto_increment_offset", Number(1, 1), "1"),
     ("autocommit", Switch, "1"),
     ("character_set_client", CharacterSet, "utf8mb4"),
     ("character_set_connection", CharacterSet, "utf8mb4"),
     ("character_set_database", CharacterSet, "utf8mb4"),
+    ("character_set_filesystem", Constant, "binary"),
     ("character_set_results", CharacterSet, "utf8mb4"),
     ("character_set_server", CharacterSet, "utf8mb4"),
+    ("character_set_system", Constant, "utf8mb4"),
     ("collation_connection", Text, "utf8mb4_bin"),
     ("collation_database", Text, "utf8mb4_bin"),
     ("collation_server", Text, "utf8mb4_bin"),
+    ("default_storage_engine", Constant, "OLAP"),
+    ("dynamic_overwrite", Switch, "0"),
     ("enable_insert_strict", Switch, "1"),
+    ("enable_nereids_planner", Switch, "1"),
+    ("enable_pipeline_engine", Switch, "1"),
     ("enable_profile", Switch, "0"),
     ("enable_unique_key_partial_update", Switch, "0"),
     ("exec_mem_limit", ANY, "0"),
     ("foreign_key_checks", Switch, "1"),
     ("group_commit", Word(&["OFF_MODE", "SYNC_MODE", "ASYNC_MODE"]), "OFF_MODE"),
     ("init_connect", Constant, ""),
-    ("insert_timeout", Number(1, YEAR_SECONDS), "14400"),
-    ("interactive_timeout", ANY, "28800"),
+    ("insert_timeout", SECONDS, "14400"),
+    ("interactive_timeout", SECONDS, "28800"),
+    ("is_report_success", Switch, "0"),
     ("language", Constant, "english"),
+    ("lc_time_names", Constant, "en_US"),
     ("license", Constant, "Apache License 2.0"),
+    ("local_infile", Report, "1"),
+    ("lock_wait_timeout", SECONDS, "31536000"),
     ("lower_case_table_names", Report, "0"),
     ("max_allowed_packet", Report, "67108864"),
     ("max_execution_time", Number(0, YEAR_SECONDS * 1000), "0"),
     ("net_buffer_length", Report, "16384"),
-    ("net_read_timeout", ANY, "60"),
-    ("net_write_timeout", ANY, "60"),
+    ("net_read_timeout", SECONDS, "60"),
+    ("net_write_timeout", SECONDS, "600"),
     ("parallel_fragment_exec_instance_num", ANY, "1"),
     ("partial_update_mode", Word(&["AUTO", "ROW", "COLUMN"]), "AUTO"),
     ("partial_update_new_key_behavior", Word(&["APPEND", "ERROR"]), "APPEND"),
@@ -70,13 +85,20 @@ const SYSTEM: &[(&str, Kind, &str)] = &[
     ("query_cache_size", Report, "0"),
     ("query_cache_type", Constant, "OFF"),
     ("query_mem_limit", ANY, "0"),
-    ("query_timeout", Number(1, YEAR_SECONDS), "300"),
+    ("query_timeout", SECONDS, "300"),
+    ("read_only", Report, "0"),
+    ("session_track_schema", Switch, "0"),
+    ("session_track_state_change", Switch, "0"),
     ("session_track_system_variables", Text, ""),
     ("show_hidden_columns", Switch, "0"),
     ("sql_auto_is_null", Switch, "0"),
+    ("sql_log_bin", Switch, "0"),
     ("sql_mode", SqlMode, "ONLY_FULL_GROUP_BY"),
+    ("sql_notes", Switch, "1"),
+    ("sql_quote_show_create", Switch, "1"),
     ("sql_safe_updates", Switch, "0"),
     ("sql_select_limit", Number(0, u64::MAX), "9223372036854775807"),
+    ("sql_warnings", Switch, "0"),
     ("system_time_zone", Constant, ""),
     ("time_zone", TimeZone, ""),
     ("transaction_isolation", Text, "REPEATABLE-READ"),
@@ -86,7 +108,9 @@ const SYSTEM: &[(&str, Kind, &str)] = &[
     ("unique_checks", Switch, "1"),
     ("version", Constant, MYSQL_VERSION),
     ("version_comment", Constant, concat!("Wharf ", env!("CARGO_PKG_VERSION"))),
-    ("wait_timeout", ANY, "28800"),
+    ("version_compile_machine", Constant, std::env::consts::ARCH),
+    ("version_compile_os", Constant, std::env::consts::OS),
+    ("wait_timeout", SECONDS, "28800"),
 ];
 
 /// Modes that would change how statements are read.
@@ -95,20 +119,29 @@ const REFUSED_MODES: [&str; 4] = ["ANSI", "ANSI_QUOTES", "NO_BACKSLASH_ESCAPES",
 #[derive(Clone, Debug)]
 pub(crate) struct Variables {
     server_zone: String,
+    /// As they were when the session began.
+    globals: Arc<Globals>,
     changed: HashMap<&'static str, String>,
     user: HashMap<String, Value>,
 }
 
 impl Variables {
-    pub fn new(server_zone: &Zone) -> Self {
-        Self { server_zone: server_zone.to_string(), changed: HashMap::new(), user: HashMap::new() }
+    /// With their global values.
+    pub fn new(core: &Core) -> Self {
+        let (server_zone, globals) = (core.zone.to_string(), core.catalog.globals());
+        Self { server_zone, globals, changed: HashMap::new(), user: HashMap::new() }
     }
 
     /// For the names in this file's table.
     pub fn text(&self, name: &str) -> &str {
         let default =
             || if name.ends_with("time_zone") { &self.server_zone } else { find(name).map_or("", |entry| entry.2) };
-        self.changed.get(current_name(name)).map_or_else(default, String::as_str)
+        let name = current_name(name);
+        self.changed.get(name).or_else(|| self.globals.get(name)).map_or_else(default, String::as_str)
+    }
+
+    pub fn zone(&self) -> Result<Zone> {
+        self.text("time_zone").parse()
     }
 
     pub fn number(&self, name: &str) -> u64 {
@@ -158,15 +191,26 @@ impl Variables {
         if find(name).is_ok() { self.set_system(name, Some(value)) } else { Ok(()) }
     }
 
+    /// The name and the value that SET GLOBAL stores.
+    pub fn global_change(&self, name: &str, value: Option<&dyn Array>) -> Result<(String, Option<String>)> {
+        self.checked_change(name, value.and_then(|value| text_at(value, 0))).map(|(name, text)| (name.to_owned(), text))
+    }
+
     fn set_system(&mut self, name: &str, text: Option<String>) -> Result<()> {
-        let &(name, kind, _) = find(current_name(name))?;
-        match (kind, text) {
-            (Constant | Report, _) => return Err(Error::invalid(format!("Variable '{name}' is a read only variable"))),
-            (TimeZone, Some(text)) if text.eq_ignore_ascii_case("SYSTEM") => self.changed.remove(name),
-            (_, Some(text)) => self.changed.insert(name, checked(name, kind, text)?),
-            (_, None) => self.changed.remove(name),
+        match self.checked_change(name, text)? {
+            (name, Some(text)) => self.changed.insert(name, text),
+            (name, None) => self.changed.remove(name),
         };
         Ok(())
+    }
+
+    fn checked_change(&self, name: &str, text: Option<String>) -> Result<(&'static str, Option<String>)> {
+        let &(name, kind, _) = find(current_name(name))?;
+        match (kind, text) {
+            (Constant | Report, _) => Err(Error::invalid(format!("Variable '{name}' is a read only variable"))),
+            (TimeZone, Some(text)) if text.eq_ignore_ascii_case("SYSTEM") => Ok((name, Some(self.server_zone.clone()))),
+            (_, text) => Ok((name, text.map(|text| checked(name, kind, text)).transpose()?)),
+        }
     }
 }
 
@@ -181,7 +225,7 @@ fn literal(value: &dyn Array) -> Result<Value> {
     Ok(match String::from_utf8(bytes) {
         Ok(digits) if is_number => Value::Number(digits, false),
         Ok(text) => Value::SingleQuotedString(text),
-        Err(binary) => Value::HexStringLiteral(binary.as_bytes().iter().map(|byte| format!("{byte:02x}")).collect()),
+        Err(binary) => Value::HexStringLiteral(hex::encode(binary.as_bytes())),
     })
 }
 
@@ -200,7 +244,10 @@ fn find(name: &str) -> Result<&'static (&'static str, Kind, &'static str)> {
 
 fn checked(name: &str, kind: Kind, text: String) -> Result<String> {
     let wrong = |expected: &str| {
-        Error::invalid(format!("Variable '{name}' can't be set to the value of '{text}'; give {expected}"))
+        Error::new(
+            ErrorKind::WrongValue,
+            format!("Variable '{name}' can't be set to the value of '{text}'; give {expected}"),
+        )
     };
     match (kind, text.to_ascii_uppercase().as_str()) {
         (Switch, "1" | "ON" | "TRUE") => Ok("1".to_owned()),

@@ -1,11 +1,13 @@
 //! Statements as they were written. Nothing here has been checked against the catalog.
 
 use sqlparser::ast::{Expr, Query};
-use wharf_catalog::{Aggregate, ColumnDefault, ColumnType, KeyModel, TimeUnit};
+use wharf_catalog::{Aggregate, ColumnDefault, ColumnType, KeyModel, Principal, TimeUnit};
 
+use crate::access::AccountChange;
 use crate::export::{ExportCondition, ExportStatement};
 use crate::formats::FormatClauses;
 use crate::properties::Properties;
+use crate::system::FixedListing;
 
 pub(crate) enum Parsed {
     Query(Box<Query>),
@@ -16,6 +18,8 @@ pub(crate) enum Parsed {
     Insert(Insert),
     Modify(Modify),
     Load(Load),
+    LoadLocal(LoadLocal),
+    Account(AccountChange),
     /// `choice` selects from the database's jobs as SHOW LOAD lists them.
     CancelLoad {
         database: Option<String>,
@@ -53,8 +57,10 @@ pub(crate) enum Parsed {
     Use(String),
     Set(Vec<Assignment>),
     SetConfig(Properties),
-    KillQuery {
+    Kill {
         session: u32,
+        /// Whether the connection ends too.
+        closes: bool,
     },
     /// BEGIN, COMMIT or ROLLBACK. Every statement commits by itself.
     TransactionControl {
@@ -73,6 +79,13 @@ pub(crate) struct Name {
     pub name: String,
 }
 
+impl Name {
+    /// Another in the same database.
+    pub fn sibling(&self, name: &str) -> Self {
+        Self { database: self.database.clone(), name: name.to_owned() }
+    }
+}
+
 pub(crate) enum Show {
     Databases,
     Tables { database: Option<String>, full: bool },
@@ -81,7 +94,17 @@ pub(crate) enum Show {
     CreateDatabase(String),
     Partitions(Name),
     Variables { global: bool },
-    Warnings,
+    Warnings { only_errors: bool },
+    Status,
+    Processes { full: bool },
+    TableStatus(Option<String>),
+    Index(Name),
+    CreateView(Name),
+    Fixed(&'static FixedListing),
+    Grants { of: Option<Principal>, with_roles: bool },
+    Users,
+    Roles,
+    Privileges,
     Config,
     Brokers,
     Exports { database: Option<String> },
@@ -117,6 +140,7 @@ pub(crate) enum JobCondition {
 pub(crate) struct Assignment {
     /// A user variable keeps its `@`.
     pub variable: String,
+    pub is_global: bool,
     /// None for DEFAULT.
     pub value: Option<Expr>,
 }
@@ -148,6 +172,17 @@ pub(crate) struct Load {
     pub storage: Properties,
     pub properties: Properties,
     pub comment: Option<String>,
+}
+
+pub(crate) struct LoadLocal {
+    /// On the client's machine.
+    pub path: String,
+    pub table: Name,
+    /// Whether bad rows are passed over.
+    pub ignores: bool,
+    /// What the clauses say, under the names of Stream Load's headers.
+    pub options: Properties,
+    pub properties: Properties,
 }
 
 /// Expressions are canonical SQL text.
@@ -190,12 +225,58 @@ impl MergeType {
 }
 
 pub(crate) enum Ddl {
-    CreateDatabase { name: String, if_not_exists: bool, properties: Properties },
-    DropDatabase { name: String, if_exists: bool },
-    CreateTable { name: Name, if_not_exists: bool, body: TableBody },
-    DropTable { name: Name, if_exists: bool, for_good: bool },
-    Truncate { table: Name, partitions: Option<Vec<String>> },
-    AlterTable { table: Name, changes: Vec<Alteration> },
+    CreateDatabase {
+        name: String,
+        if_not_exists: bool,
+        properties: Properties,
+    },
+    DropDatabase {
+        name: String,
+        if_exists: bool,
+    },
+    CreateTable {
+        name: Name,
+        if_not_exists: bool,
+        body: TableBody,
+    },
+    DropTable {
+        names: Vec<Name>,
+        if_exists: bool,
+        for_good: bool,
+    },
+    Truncate {
+        table: Name,
+        partitions: Option<Vec<String>>,
+    },
+    AlterTable {
+        table: Name,
+        changes: Vec<Alteration>,
+    },
+    /// CREATE INDEX or DROP INDEX.
+    Index {
+        table: Name,
+    },
+    /// From old names to new ones. A new name is in the database of its old one.
+    Rename(Vec<(Name, Name)>),
+    Swap(Name, Name),
+    CreateView(ViewDefinition),
+    DropView {
+        names: Vec<Name>,
+        if_exists: bool,
+    },
+}
+
+pub(crate) struct ViewDefinition {
+    pub name: Name,
+    /// Each with its comment. Without any, the query's labels are the names.
+    pub columns: Vec<(String, Option<String>)>,
+    pub comment: Option<String>,
+    /// Canonical SQL text.
+    pub query: String,
+    pub runs_as_invoker: bool,
+    pub may_replace: bool,
+    pub must_exist: bool,
+    pub if_not_exists: bool,
 }
 
 pub(crate) enum History {
@@ -305,6 +386,9 @@ pub(crate) enum Alteration {
     DropPartition { name: String, if_exists: bool },
     AddColumn(ColumnDefinition, Option<ColumnPlace>),
     DropColumn(String),
+    RenameColumn(String, String),
+    ModifyColumn(ColumnDefinition, Option<ColumnPlace>),
+    Comment { column: Option<String>, text: String },
     SetProperties(Properties),
 }
 

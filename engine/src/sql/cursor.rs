@@ -166,6 +166,12 @@ impl Cursor {
         }
     }
 
+    pub(super) fn query_text(&mut self) -> Result<String> {
+        let start = self.0.index();
+        self.query()?;
+        Ok(self.text_since(start))
+    }
+
     pub(super) fn rest_text(&mut self) -> String {
         let start = self.0.index();
         while !self.at_end() {

@@ -7,28 +7,34 @@
 
 pub(crate) mod ast;
 mod compile;
+mod constants;
 mod cursor;
 mod dialect;
 mod file_calls;
 mod labels;
 mod names;
 mod origin;
+mod parameters;
 mod parse;
 mod planner;
 mod query;
 mod rewrite;
+mod schema_words;
 mod table_choice;
 mod tokens;
 mod types;
 mod using;
 
 pub(crate) use compile::{Compiled, ExprCompiler, columns_in};
+pub(crate) use constants::constant_row;
 pub(crate) use cursor::Cursor;
 pub(crate) use file_calls::{FileCall, FileFunction, parse_columns, take_file_calls};
 pub(crate) use origin::declared_column;
+pub use parameters::Parameter;
 pub(crate) use parse::{DEFAULT_CATALOG, column_list, name_list, parse, variable_hints};
 pub(crate) use planner::{Environment, NamedTable, base_state, set_zone};
 pub(crate) use query::{PlannedQuery, plan_query};
+pub(crate) use schema_words::match_schema_words;
 pub(crate) use table_choice::PastRequest;
 pub use tokens::Statement;
 pub(crate) use tokens::{quote_name, quote_text, split};

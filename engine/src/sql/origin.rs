@@ -1,19 +1,21 @@
 //! Traces a result's column back to the table column that it shows unchanged.
 
+use std::sync::Arc;
+
 use datafusion::datasource::source_as_provider;
 use datafusion::logical_expr::{Distinct, Expr, JoinType, LogicalPlan};
-use wharf_catalog::Column;
+use wharf_catalog::{Column, Table};
 
 use crate::table::TableScan;
 
-/// The database, the table and the column. The plan must not have been optimized.
-pub(crate) fn declared_column(plan: &LogicalPlan, position: usize) -> Option<(String, String, Column)> {
+/// The plan must not have been optimized.
+pub(crate) fn declared_column(plan: &LogicalPlan, position: usize) -> Option<(Arc<Table>, Column)> {
     match plan {
         LogicalPlan::TableScan(scan) => {
             let provider = source_as_provider(&scan.source).ok()?;
             let table = provider.downcast_ref::<TableScan>()?.table();
             let column = table.schema.column(scan.projected_schema.fields().get(position)?.name())?;
-            Some((table.database.clone(), table.name.clone(), column.clone()))
+            Some((table.clone(), column.clone()))
         }
         LogicalPlan::Projection(projection) => through(projection.expr.get(position)?, &projection.input),
         LogicalPlan::Aggregate(aggregate) if aggregate.group_expr_len().ok()? == aggregate.group_expr.len() => {
@@ -36,7 +38,7 @@ pub(crate) fn declared_column(plan: &LogicalPlan, position: usize) -> Option<(St
     }
 }
 
-fn through(expr: &Expr, input: &LogicalPlan) -> Option<(String, String, Column)> {
+fn through(expr: &Expr, input: &LogicalPlan) -> Option<(Arc<Table>, Column)> {
     match expr {
         Expr::Alias(alias) => through(&alias.expr, input),
         Expr::Column(column) => declared_column(input, input.schema().maybe_index_of_column(column)?),

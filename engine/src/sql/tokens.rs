@@ -11,14 +11,44 @@ use crate::error::{Error, Result};
 /// Trees are walked by recursion, and a chain of operators is as deep as it is long.
 const MAX_CHAIN: usize = 4000;
 
+const MAX_SHOWN_TOKENS: usize = 2000;
+const MAX_SHOWN_STRING_BYTES: usize = 1000;
+/// One of these comes before any password or storage key.
+const SECRET_WORDS: [&str; 10] =
+    ["EXPORT", "FILES", "HDFS", "IDENTIFIED", "LOAD", "LOCAL", "OUTFILE", "PASSWORD", "PROPERTIES", "S3"];
+
 const OPERATOR_WORDS: [Keyword; 14] = {
     use Keyword::*;
     [AND, AT, COLLATE, DIV, ILIKE, IS, LIKE, MEMBER, NOT, OR, REGEXP, RLIKE, SIMILAR, XOR]
 };
 
 /// One statement, ready for [`Session::execute`](crate::Session::execute), which reports its errors.
+#[derive(Clone)]
 pub struct Statement {
     pub(super) tokens: Vec<TokenWithSpan>,
+    /// Those of a prepared query, which show its markers and not their values.
+    pub(crate) labels: Option<Vec<String>>,
+}
+
+impl Statement {
+    const EMPTY: Self = Self { tokens: Vec::new(), labels: None };
+
+    /// Its beginning, for others to see. If it could hold a secret, none of its strings is shown.
+    pub(crate) fn shown(&self) -> String {
+        let tokens = || self.tokens.iter().take(MAX_SHOWN_TOKENS).map(|token| &token.token);
+        let may_hold_secret = tokens().any(|token| {
+            matches!(token, Token::Word(word) if SECRET_WORDS.iter().any(|secret| word.value.eq_ignore_ascii_case(secret)))
+        });
+        let hidden = Token::SingleQuotedString("***".to_owned());
+        render(tokens().map(|token| match token {
+            Token::SingleQuotedString(text) | Token::DoubleQuotedString(text) | Token::HexStringLiteral(text)
+                if may_hold_secret || text.len() > MAX_SHOWN_STRING_BYTES =>
+            {
+                &hidden
+            }
+            other => other,
+        }))
+    }
 }
 
 /// A statement may hold secrets.
@@ -30,10 +60,10 @@ impl fmt::Debug for Statement {
 
 /// Text that holds only comments has no statements.
 pub(crate) fn split(sql: &str) -> Result<Vec<Statement>> {
-    let mut statements = vec![Statement { tokens: Vec::new() }];
+    let mut statements = vec![Statement::EMPTY];
     for token in tokenize(sql)? {
         match (&token.token, statements.last_mut()) {
-            (Token::SemiColon, _) | (_, None) => statements.push(Statement { tokens: Vec::new() }),
+            (Token::SemiColon, _) | (_, None) => statements.push(Statement::EMPTY),
             (Token::Whitespace(_), Some(statement)) if statement.tokens.is_empty() => {}
             (_, Some(statement)) => statement.tokens.push(token),
         }

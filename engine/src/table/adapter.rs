@@ -1,16 +1,16 @@
 //! Reads a file under today's definition of its table: columns are found by id, and one that was
-//! added since the file was written gets its fill value.
+//! added since the file was written gets its fill value. One that was widened since is cast.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{DataType, SchemaRef};
 use chrono::Utc;
 use datafusion::common::ScalarValue;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::error::Result;
 use datafusion::physical_expr::PhysicalExpr;
-use datafusion::physical_expr::expressions::{Column as ColumnExpr, lit};
+use datafusion::physical_expr::expressions::{Column as ColumnExpr, TryCastExpr, lit};
 use datafusion::physical_expr_adapter::{PhysicalExprAdapter, PhysicalExprAdapterFactory};
 use wharf_catalog::{Column, Schema};
 
@@ -30,6 +30,13 @@ impl StoredColumns {
         let positions = schema.columns.iter().map(|column| column.name.to_lowercase()).zip(0..).collect();
         Self { schema: schema.clone(), positions: Arc::new(positions) }
     }
+}
+
+/// The type to cast to, if a file has another. A past version can be narrower than the file, and then
+/// only rows that it does not show fail to fit.
+pub(super) fn changed_type(column: &Column, stored: &DataType) -> Option<DataType> {
+    let may_differ = column.column_type.is_numeric() || column.column_type.is_temporal();
+    may_differ.then(|| arrow_type(&column.column_type)).filter(|wanted| wanted != stored)
 }
 
 /// The value of a column that a file lacks, from the columns that it has.
@@ -74,7 +81,13 @@ impl PhysicalExprAdapter for FileColumns {
             let column = positions.get(name).map(|&position| &schema.columns[position]);
             let name = column.map_or_else(|| name.to_owned(), |column| stored_name(column.id));
             Ok(match (self.file_schema.column_with_name(&name), column) {
-                (Some((index, _)), _) => Transformed::yes(Arc::new(ColumnExpr::new(&name, index)) as _),
+                (Some((index, field)), _) => {
+                    let stored = Arc::new(ColumnExpr::new(&name, index));
+                    Transformed::yes(match column.and_then(|column| changed_type(column, field.data_type())) {
+                        Some(data_type) => Arc::new(TryCastExpr::new(stored, data_type)) as Arc<dyn PhysicalExpr>,
+                        None => stored,
+                    })
+                }
                 (None, Some(column)) => Transformed::yes(self.rewrite(fill(column, schema)?)?),
                 (None, None) => Transformed::no(node),
             })

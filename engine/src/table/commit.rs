@@ -218,7 +218,7 @@ fn by_partition(table: &Table, change: &TableCommit, stored: &Files) -> Vec<(Fil
     }
     let is_kept = |file: &DataFile| match &change.overwrites {
         None => true,
-        Some(Overwrite::Table) => false,
+        Some(Overwrite::Table | Overwrite::Written) => false,
         Some(Overwrite::Partitions(emptied)) => !emptied.contains(&file.partition),
     };
     let with_stored = |mut written: Files| {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
 use arrow::datatypes::SchemaRef;
-use wharf_catalog::{ColumnId, ColumnStatistics, FileContents, InlineRows, Scalar, Schema};
+use wharf_catalog::{Column, ColumnId, ColumnStatistics, FileContents, InlineRows, Scalar, Schema};
 
 use super::open_files::KeyMarks;
 use super::{loose_batch, scalar};
@@ -40,10 +40,8 @@ pub(super) fn contents(columns: Vec<ArrayRef>, schema: &Schema, stored_schema: &
     let mut described: Vec<ColumnId> = [schema.file_order(), schema.partitioning.columns()].concat();
     described.sort_unstable();
     described.dedup();
-    let statistics = described
-        .iter()
-        .zip(schema.positions(&described))
-        .map(|(&id, position)| statistics(id, batch.column(position)));
+    let statistics =
+        schema.positions(&described).into_iter().map(|at| statistics(&schema.columns[at], batch.column(at)));
     let (KeyMarks { key_blocks, tombstones }, inline) =
         (KeyMarks::of(std::slice::from_ref(&batch), schema)?, InlineRows::new(&batch)?);
     Ok(FileContents {
@@ -58,10 +56,15 @@ pub(super) fn contents(columns: Vec<ArrayRef>, schema: &Schema, stored_schema: &
     })
 }
 
-fn statistics(column: ColumnId, values: &ArrayRef) -> Result<ColumnStatistics> {
+fn statistics(column: &Column, values: &ArrayRef) -> Result<ColumnStatistics> {
     let read = scalar::reader(values)?;
     let present = || (0..values.len()).map(&read).filter(|value| *value != Scalar::Null);
     let is_short = |bound: &Scalar| !matches!(bound, Scalar::Text(text) if text.len() > MAX_BOUND_BYTES);
     let range = present().min().filter(is_short).zip(present().max().filter(is_short));
-    Ok(ColumnStatistics { column, nulls: Some(values.null_count() as u64), range })
+    Ok(ColumnStatistics {
+        column: column.id,
+        nulls: Some(values.null_count() as u64),
+        range,
+        scale: column.column_type.scale(),
+    })
 }

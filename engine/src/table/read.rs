@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int64Array, RecordBatch, UInt32Array, new_empty_array};
-use arrow::compute::{concat, take};
+use arrow::compute::{cast, concat, take};
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 use parquet::arrow::arrow_reader::RowSelection;
@@ -98,7 +98,10 @@ impl FileReader {
         let column = |(position, name): &(usize, String)| {
             let column = &self.schema.columns[*position];
             Ok(match (batch.column_by_name(name), column.id) {
-                (Some(values), _) => values.clone(),
+                (Some(values), _) => match adapter::changed_type(column, values.data_type()) {
+                    Some(data_type) => cast(values, &data_type)?,
+                    None => values.clone(),
+                },
                 (None, ColumnId::TRANSACTION) => constant(file.transaction.0),
                 (None, ColumnId::VERSION) => constant(file.version.0),
                 (None, _) => {

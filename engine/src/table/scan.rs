@@ -76,7 +76,7 @@ impl TableScan {
         Self { table, storage, partitions, view, schema: schema.build(), needs_folding }
     }
 
-    pub fn table(&self) -> &Table {
+    pub fn table(&self) -> &Arc<Table> {
         &self.table
     }
 

@@ -18,7 +18,8 @@ const EXPANSION: u64 = 4;
 pub(super) fn of_footer(footer: &ParquetMetaData, schema: &Schema) -> Result<Vec<ColumnStatistics>> {
     let (stored, row_groups) = (stored_schema(schema), footer.row_groups());
     let of_column = |column: &Column| {
-        let mut statistics = ColumnStatistics { column: column.id, nulls: None, range: None };
+        let mut statistics =
+            ColumnStatistics { column: column.id, nulls: None, range: None, scale: column.column_type.scale() };
         if column.column_type.is_nested() {
             return Ok(statistics);
         }
@@ -55,7 +56,10 @@ fn exact(bounds: ArrayRef, is_exact: BooleanArray) -> Result<Vec<Scalar>> {
 }
 
 pub(super) fn recorded<'a>(file: &'a DataFile, column: &Column) -> Option<&'a ColumnStatistics> {
-    file.contents.columns.iter().find(|statistics| statistics.column == column.id)
+    file.contents
+        .columns
+        .iter()
+        .find(|statistics| statistics.column == column.id && statistics.scale == column.column_type.scale())
 }
 
 /// Exact where every file's are and no row is left out, so that COUNT, MIN and MAX need no scan.

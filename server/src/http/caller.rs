@@ -11,7 +11,7 @@ use axum::response::{IntoResponse, Response};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::json;
-use wharf_engine::StreamRequest;
+use wharf_engine::{LoadReport, StreamRequest, TransactionName, TransactionStep};
 
 use super::reply::Json;
 use super::{Api, Role};
@@ -52,7 +52,7 @@ impl FromRequestParts<Arc<Api>> for Caller {
             request.extensions.get::<ConnectInfo<SocketAddr>>().map_or(api.address, |peer| peer.0).ip().to_canonical();
         let (user, password) =
             basic_login(&request.headers).ok_or_else(|| Denied("no valid Basic authorization".to_owned()))?;
-        if !api.engine.verify_password(&user, &password) {
+        if !api.engine.verify_password(&user, &address.to_string(), &password) {
             return Err(Denied(format!("Access denied for {user}@{address}")));
         }
         Ok(Self { api: api.clone(), user, address, headers: request.headers.clone(), uri: request.uri.clone() })
@@ -72,11 +72,21 @@ impl Caller {
         str::from_utf8(self.headers.get(name)?.as_bytes()).ok().filter(|value| !value.is_empty())
     }
 
+    pub async fn step_transaction(&self, database: &str, name: TransactionName, step: TransactionStep) -> LoadReport {
+        self.api.engine.step_transaction(self.request_in(database), name, step).await
+    }
+
+    fn request_in(&self, database: &str) -> StreamRequest {
+        let mut request = StreamRequest::default();
+        (request.database, request.user, request.client) =
+            (database.to_owned(), self.user.clone(), self.address.to_string());
+        request
+    }
+
     /// Fails with the name of a header that is not UTF-8.
     pub fn stream_request(&self, database: &str, table: &str) -> Result<StreamRequest, String> {
-        let mut request = StreamRequest::default();
-        (request.database, request.table) = (database.to_owned(), table.to_owned());
-        (request.user, request.client) = (self.user.clone(), self.address.to_string());
+        let mut request = self.request_in(database);
+        request.table = table.to_owned();
         for (name, value) in self.headers.iter().filter(|(name, _)| *name != header::AUTHORIZATION) {
             let value = str::from_utf8(value.as_bytes()).map_err(|_| format!("The header {name} is not UTF-8"))?;
             request.options.push((name.to_string(), value.to_owned()));

@@ -67,8 +67,12 @@ pub(super) async fn execute(caller: &Caller, database: &str, sql: &str) -> Resul
         });
     session.use_database(database).map_err(message)?;
     let [statement] = session.parse(sql).map_err(message)?.try_into().map_err(|_| "Send exactly one statement")?;
-    let Outcome::Rows(mut result) = session.execute(statement).await.map_err(message)? else {
-        return Ok(Answer { columns: Vec::new(), rows: Vec::new() });
+    let mut result = match session.execute(statement).await.map_err(message)? {
+        Outcome::Rows(result) => result,
+        Outcome::Done(_) => return Ok(Answer { columns: Vec::new(), rows: Vec::new() }),
+        Outcome::NeedsFile(_) => {
+            return Err("LOAD DATA LOCAL INFILE needs a MySQL client; over HTTP, use Stream Load".to_owned());
+        }
     };
     let (mut rows, mut bytes) = (Vec::<Vec<Value>>::new(), 0);
     while let Some(batch) = result.next_batch().await.map_err(message)? {

@@ -110,7 +110,7 @@ async fn end_transaction(caller: &Caller, database: &str) -> Result<String, Stri
         (None, Some(label)) => (TransactionName::Label(label.to_owned()), label),
         (None, None) => return Err("txn_id or label is required".to_owned()),
     };
-    let report = caller.api.engine.step_transaction(database, name, step).await;
+    let report = caller.step_transaction(database, name, step).await;
     let subject = format!("transaction [{}]", report.transaction.map_or_else(|| asked.to_owned(), |id| id.to_string()));
     let Some(error) = report.error else { return Ok(format!("{subject} {operation} successfully.")) };
     Err(match (report.state, step) {

@@ -45,7 +45,7 @@ pub(super) async fn rollback(caller: Caller) -> Result<Reply, Reply> {
 
 async fn step(caller: &Caller, step: TransactionStep) -> Result<Reply, Reply> {
     let (database, label) = names(caller)?;
-    let report = caller.api.engine.step_transaction(database, TransactionName::Label(label.to_owned()), step).await;
+    let report = caller.step_transaction(database, TransactionName::Label(label.to_owned()), step).await;
     Ok(reply(&report, caller, Some(step)))
 }
 
@@ -135,7 +135,7 @@ async fn by_label(
         Reply::default().with("status", "FAILED").with("msg", &*reason).with("code", 1).with("data", reason)
     };
     let label = query.label.ok_or_else(|| failure("No label selected".to_owned()))?;
-    let report = caller.api.engine.step_transaction(&place.db, TransactionName::Label(label.clone()), step).await;
+    let report = caller.step_transaction(&place.db, TransactionName::Label(label.clone()), step).await;
     match &report.error {
         Some(error) if error.kind() != ErrorKind::TransactionState => Err(failure(error.to_string())),
         Some(_) if report.state != TransactionState::Aborted => {

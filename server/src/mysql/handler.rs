@@ -90,6 +90,11 @@ impl AsyncMysqlShim<DuplexStream> for Handler<'_> {
             let mut corrections = Corrections { more_results: index + 1 < count, ..Default::default() };
             results = match session.execute(statement).await {
                 Err(error) => return fail(results, error).await,
+                Ok(Outcome::NeedsFile(_)) => {
+                    return results
+                        .error(ErrorKind::ER_NOT_ALLOWED_COMMAND, b"LOAD DATA LOCAL INFILE is not offered")
+                        .await;
+                }
                 Ok(Outcome::Done(done)) => {
                     corrections.warnings = done.warnings;
                     self.0.corrections.lock().push_back(corrections);

@@ -66,7 +66,7 @@ pub(super) async fn log_in(client: &mut Client, engine: &Engine, id: u32, host: 
     }
 
     let user = String::from_utf8_lossy(request.user);
-    if !engine.verify_login(&user, &salt, &scramble) {
+    if !engine.verify_login(&user, &host.to_string(), &salt, &scramble) {
         tracing::warn!(?user, %host, "refused a login");
         let used = if scramble.is_empty() { "NO" } else { "YES" };
         let denial = format!("Access denied for user '{user}'@'{host}' (using password: {used})");

@@ -42,7 +42,7 @@ impl Operator for Convert {
                 Some(converter) => converter,
                 empty => empty.insert(Converter::new(self.0.clone(), &fields)?),
             };
-            converter.convert(batch, &context.job.receipt)
+            converter.convert(batch, &context.core, &context.job)
         };
         Ok(input.and_then(move |batch| future::ready(convert(batch))).boxed())
     }

@@ -5,14 +5,15 @@ use std::time::Duration;
 
 use chrono::Utc;
 use futures::{StreamExt, TryStreamExt};
-use wharf_catalog::{JobKind, TableId};
+use wharf_catalog::{FailureKind, JobKind, Privilege, TableId};
 
 use super::StreamRequest;
 use super::headers::Headers;
+use crate::access::Object;
 use crate::engine::Core;
 use crate::error::Result;
 use crate::formats::{Chunks, Compression, Format, body};
-use crate::load::job::LiveJob;
+use crate::load::job::{LiveJob, failure};
 use crate::load::keyed::check_can_prepare;
 use crate::load::mapping::partition_names;
 use crate::load::operators::{BodyScan, CommitRules, Ending, LoadContext, TableWrite, commit, convert, empty_change};
@@ -34,8 +35,9 @@ pub(super) struct BodyLoad {
 impl BodyLoad {
     /// Checks all that the headers alone can show, so that a client need not send its body in vain.
     pub fn new(core: &Core, request: &StreamRequest, stays_open: bool) -> Result<Self> {
+        request.rights(core).require(&[Privilege::Insert], Object::Table(&request.database, &request.table))?;
         let (headers, table) = (Headers::new(request), core.catalog.table(&request.database, &request.table)?);
-        let (options, mut description) = (headers.job_options(&core.zone)?, headers.description()?);
+        let (options, mut description) = (request.job_options(core)?, headers.description()?);
         description.partitions = partition_names(&table, description.partitions.as_deref())?;
         let filters = Vec::from_iter(description.filter.take());
         let source = Source::new(description, Arc::new(WriteTarget::new(&table)), filters, &options, Utc::now())?;
@@ -64,6 +66,14 @@ impl BodyLoad {
 
     pub fn check_can_prepare(&self) -> Result<()> {
         check_can_prepare(&self.source.mapping.merge, &self.source.mapping.target.schema)
+    }
+
+    /// Drives a job that has no other body to its end.
+    pub async fn run_alone(self, core: &Arc<Core>, job: &Arc<LiveJob>, chunks: Chunks) {
+        job.begin(core, vec![self.table()]);
+        let work =
+            async { self.run(core, job, chunks, 0).await.map_err(|error| failure(&error, FailureKind::LoadRunFail)) };
+        job.clone().drive(core.clone(), work).await;
     }
 
     /// `bodies_before` counts those that the job has had.

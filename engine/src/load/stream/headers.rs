@@ -12,7 +12,7 @@ use crate::sql::{Cursor, column_list, name_list};
 use crate::zone::Zone;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
-const MAX_TIMEOUT_SECONDS: u64 = 259_200;
+pub(super) const MAX_TIMEOUT_SECONDS: u64 = 259_200;
 
 const JOB_OPTIONS: &[&str] = &[
     "max_filter_ratio",

@@ -5,6 +5,7 @@
 
 mod body_load;
 mod headers;
+mod local_file;
 mod open_transaction;
 mod report;
 mod two_phase;
@@ -15,30 +16,44 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use futures::{Stream, StreamExt, TryStreamExt};
-use wharf_catalog::{FailureKind, Job, JobKind};
+use wharf_catalog::{Job, JobKind};
 
 use self::body_load::BodyLoad;
 use self::headers::Headers;
+pub use self::local_file::FileRequest;
 pub(super) use self::open_transaction::Inbox;
 pub use self::report::{LoadReport, TransactionState};
 pub(crate) use self::two_phase::abort_overdue_transactions;
-use super::job::{LiveJob, failure, new_record, random_name};
+use super::job::{LiveJob, new_record, random_name};
 use super::options::JobOptions;
 use super::request::check_label;
+use crate::access::Rights;
 use crate::engine::{Core, Engine};
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::Chunks;
+use crate::session::Variables;
 
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct StreamRequest {
     pub database: String,
     pub table: String,
+    /// Their rights are checked here, and their password by the caller.
     pub user: String,
     /// The address that it came from.
     pub client: String,
     /// Under the names of the originals' headers, in lower case. Others are ignored, as are empty values.
     pub options: Vec<(String, String)>,
+}
+
+impl StreamRequest {
+    fn rights(&self, core: &Core) -> Rights {
+        Rights::of_login(&core.catalog, &self.user, &self.client)
+    }
+
+    fn job_options(&self, core: &Core) -> Result<JobOptions> {
+        Headers::new(self).job_options(&Variables::new(core).zone()?)
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -90,11 +105,21 @@ impl Engine {
             .await
     }
 
-    /// If the transaction's state rules the step out, the error is [`ErrorKind::TransactionState`].
-    pub async fn step_transaction(&self, database: &str, name: TransactionName, step: TransactionStep) -> LoadReport {
-        let (core, database) = (self.core.clone(), database.to_owned());
+    /// `request` gives the database and the user. If the transaction's state rules the step out, the error is
+    /// [`ErrorKind::TransactionState`].
+    pub async fn step_transaction(
+        &self,
+        request: StreamRequest,
+        name: TransactionName,
+        step: TransactionStep,
+    ) -> LoadReport {
+        let core = self.core.clone();
         let label = if let TransactionName::Label(label) = &name { label.clone() } else { String::new() };
-        self.run_call(Some(label), move |_| async move { two_phase::step(&core, &database, &name, step).await }).await
+        self.run_call(Some(label), move |_| async move {
+            let sees_receipt = two_phase::authorize(&core, &request, &name, step != TransactionStep::Inspect)?;
+            Ok(two_phase::step(&core, &request.database, &name, step).await?.shown(sees_receipt))
+        })
+        .await
     }
 
     async fn run_call<F>(&self, label: Option<String>, call: impl FnOnce(Label) -> F) -> LoadReport
@@ -129,11 +154,8 @@ async fn load(core: Arc<Core>, request: StreamRequest, label: Label, body: Chunk
         Ok(job) => job,
         Err(refusal) => return Ok(refusal),
     };
-    job.begin(&core, vec![load.table()]);
     let plan_time = started.elapsed();
-    let work =
-        async { load.run(&core, &job, body, 0).await.map_err(|error| failure(&error, FailureKind::LoadRunFail)) };
-    job.clone().drive(core.clone(), work).await;
+    load.run_alone(&core, &job, body).await;
     Ok(LoadReport { plan_time, ..LoadReport::of_call(&job) })
 }
 
@@ -161,13 +183,14 @@ fn submit(
             Err(error) if error.kind() == ErrorKind::LabelUsed => error,
             outcome => return outcome.map(Ok),
         };
-        let earlier = two_phase::inspect(core, &request.database, &TransactionName::Label(label.text.clone()))?;
+        let name = TransactionName::Label(label.text.clone());
+        let earlier = two_phase::inspect(core, &request.database, &name)?;
         // The other job may have failed just now, and freed the label.
         if !matches!(earlier.state, TransactionState::Aborted | TransactionState::Unknown) {
             return Ok(Err(LoadReport {
                 label: label.text,
                 error: Some(error),
-                earlier: Some(Box::new(earlier)),
+                earlier: Some(Box::new(earlier.shown(two_phase::authorize(core, request, &name, false)?))),
                 ..LoadReport::default()
             }));
         }

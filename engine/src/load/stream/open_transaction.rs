@@ -4,11 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
-use wharf_catalog::{FailureKind, TableId};
+use wharf_catalog::{FailureKind, Privilege, TableId};
 
 use super::body_load::BodyLoad;
 use super::headers::Headers;
 use super::{Label, LoadReport, StreamRequest, TransactionName, submit, two_phase};
+use crate::access::Object;
 use crate::engine::Core;
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::Chunks;
@@ -37,13 +38,21 @@ pub(super) fn begin(core: &Arc<Core>, request: &StreamRequest, label: Label) -> 
     if label.is_generated {
         return Err(Error::invalid("empty label"));
     }
+    let (rights, database) = (request.rights(core), &request.database);
     let tables = match headers.text("transaction_type") {
-        Some(kind) if kind.eq_ignore_ascii_case("multi") => core.catalog.tables(&request.database)?,
-        _ => vec![core.catalog.table(&request.database, &request.table)?],
+        // Each body is checked against its own table.
+        Some(kind) if kind.eq_ignore_ascii_case("multi") => {
+            rights.require_sight(Object::Database(database))?;
+            core.catalog.tables(database)?
+        }
+        _ => {
+            rights.require(&[Privilege::Insert], Object::Table(database, &request.table))?;
+            vec![core.catalog.table(database, &request.table)?]
+        }
     };
     let (tables, idle_timeout) =
         (tables.iter().map(|table| table.id).collect::<Vec<_>>(), headers.seconds("idle_transaction_timeout")?);
-    let job = match submit(core, request, label, &headers.job_options(&core.zone)?)? {
+    let job = match submit(core, request, label, &request.job_options(core)?)? {
         Ok(job) => job,
         Err(refusal) => return Ok(refusal),
     };
@@ -60,14 +69,15 @@ pub(super) fn begin(core: &Arc<Core>, request: &StreamRequest, label: Label) -> 
 
 pub(super) async fn load(core: Arc<Core>, request: StreamRequest, label: Label, body: Chunks) -> Result<LoadReport> {
     let name = TransactionName::Label(label.text);
+    let sees_receipt = two_phase::authorize(&core, &request, &name, true)?;
     let Some(job) = two_phase::live_job(&core, &request.database, &name)?.filter(|job| job.inbox.get().is_some())
     else {
-        return Ok(two_phase::refusal(two_phase::inspect(&core, &request.database, &name)?));
+        return Ok(two_phase::refusal(two_phase::inspect(&core, &request.database, &name)?).shown(sees_receipt));
     };
     let bytes_before = job.receipt.scanned_bytes();
     call(&job, Call::Load(request, body))
         .await
-        .map(|report| LoadReport { bytes: report.bytes - bytes_before, ..report })
+        .map(|report| LoadReport { bytes: report.bytes - bytes_before, ..report }.shown(sees_receipt))
 }
 
 /// The job must have an inbox.

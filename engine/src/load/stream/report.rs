@@ -79,6 +79,18 @@ impl LoadReport {
         }
     }
 
+    /// Without the receipt, only the state is left: messages and counts tell of rows.
+    pub(super) fn shown(self, with_receipt: bool) -> Self {
+        if with_receipt {
+            return self;
+        }
+        let error = self.error.map(|error| match error.kind() {
+            ErrorKind::DataQuality => Error::new(ErrorKind::DataQuality, "too many filtered rows"),
+            _ => error,
+        });
+        Self { transaction: self.transaction, label: self.label, state: self.state, error, ..Self::default() }
+    }
+
     /// For the call that has just driven the job, and so fails if the job did.
     pub(super) fn of_call(job: &LiveJob) -> Self {
         let (record, now) = (job.snapshot(), Utc::now().timestamp_millis());

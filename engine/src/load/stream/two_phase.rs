@@ -8,7 +8,8 @@ use chrono::Utc;
 use wharf_catalog::{Commit, Failure, FailureKind, Job, JobFilter, JobId, JobState, TransactionId};
 
 use super::open_transaction::{Call, call};
-use super::{LoadReport, TransactionName, TransactionState, TransactionStep};
+use super::{LoadReport, StreamRequest, TransactionName, TransactionState, TransactionStep};
+use crate::access::Object;
 use crate::engine::Core;
 use crate::error::{Error, ErrorKind, Result};
 use crate::load::job::LiveJob;
@@ -17,6 +18,18 @@ use crate::table::PendingCommit;
 
 const USER_ABORT: &str = "User Abort";
 const OVERDUE: &str = "timeout by txn manager";
+
+/// Returns whether the user may see the transaction's receipt. Its state is for all who may see its database.
+pub(super) fn authorize(core: &Core, request: &StreamRequest, name: &TransactionName, steers: bool) -> Result<bool> {
+    let (rights, database) = (request.rights(core), &request.database);
+    rights.require_sight(Object::Database(database))?;
+    match find(core, database, name)? {
+        Some(job) if steers && !rights.steers_job(&job) => {
+            Err(Error::new(ErrorKind::AccessDenied, "Access denied; the transaction is not yours to change"))
+        }
+        job => Ok(job.is_some_and(|job| rights.sees_job(&job))),
+    }
+}
 
 pub(super) async fn step(
     core: &Arc<Core>,

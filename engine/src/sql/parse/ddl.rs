@@ -8,7 +8,7 @@ use super::{
 use crate::error::Result;
 use crate::properties::Properties;
 use crate::sql::ast::{Alteration, ColumnPlace, Ddl, Parsed};
-use crate::sql::cursor::Cursor;
+use crate::sql::cursor::{Cursor, is_word};
 
 pub(super) fn statement(cursor: &mut Cursor) -> Result<Option<Parsed>> {
     let ddl = if cursor.take_any(&["CREATE DATABASE", "CREATE SCHEMA"]).is_some() {
@@ -24,8 +24,26 @@ pub(super) fn statement(cursor: &mut Cursor) -> Result<Option<Parsed>> {
         let (if_not_exists, name) = (cursor.take("IF NOT EXISTS"), qualified_name(cursor)?);
         Ddl::CreateTable { name, if_not_exists, body: table::body(cursor)? }
     } else if cursor.take("DROP TABLE") {
-        let (if_exists, name) = (cursor.take("IF EXISTS"), qualified_name(cursor)?);
-        Ddl::DropTable { name, if_exists, for_good: cursor.take("FORCE") }
+        let (if_exists, names) = (cursor.take("IF EXISTS"), cursor.list(qualified_name)?);
+        Ddl::DropTable {
+            names,
+            if_exists,
+            for_good: cursor.take_any(&["FORCE", "RESTRICT", "CASCADE"]) == Some("FORCE"),
+        }
+    } else if cursor.take("RENAME TABLE") {
+        Ddl::Rename(
+            cursor.list(|cursor| {
+                Ok((qualified_name(cursor)?, cursor.expect("TO").and_then(|()| qualified_name(cursor))?))
+            })?,
+        )
+    } else if let Some(form) = cursor.take_any(&["CREATE INDEX", "DROP INDEX"]) {
+        cursor.take_any(&["IF NOT EXISTS", "IF EXISTS"]);
+        cursor.name().and_then(|_| cursor.expect("ON"))?;
+        let table = qualified_name(cursor)?;
+        if form == "CREATE INDEX" {
+            table::index_body(cursor)?;
+        }
+        Ddl::Index { table }
     } else if cursor.take_any(&["TRUNCATE TABLE", "TRUNCATE"]).is_some() {
         Ddl::Truncate { table: qualified_name(cursor)?, partitions: partition_names(cursor)? }
     } else if cursor.take("ALTER TABLE") {
@@ -46,7 +64,12 @@ pub(super) fn statement(cursor: &mut Cursor) -> Result<Option<Parsed>> {
             };
             return Ok(Some(Parsed::Compact { table, partitions }));
         }
-        if cursor.take("TRUNCATE") {
+        refuse_any(cursor, "ALTER TABLE ", &["RENAME PARTITION", "RENAME ROLLUP", "RENAME INDEX"])?;
+        if !cursor.sees("RENAME COLUMN") && cursor.take_any(&["RENAME TO", "RENAME AS", "RENAME"]).is_some() {
+            Ddl::Rename(vec![(table, qualified_name(cursor)?)])
+        } else if cursor.take("SWAP WITH") {
+            Ddl::Swap(table, qualified_name(cursor)?)
+        } else if cursor.take("TRUNCATE") {
             let partitions = partition_names(cursor)?.ok_or_else(|| cursor.expected("PARTITION"))?;
             Ddl::Truncate { table, partitions: Some(partitions) }
         } else {
@@ -76,13 +99,7 @@ fn alterations(cursor: &mut Cursor) -> Result<Vec<Alteration>> {
             if *cursor.peek(0) == Token::LParen {
                 return cursor.items(|cursor| Ok(Alteration::AddColumn(table::column(cursor)?, None)));
             }
-            let column = table::column(cursor)?;
-            let place = match cursor.take_any(&["FIRST", "AFTER"]) {
-                Some("FIRST") => Some(ColumnPlace::First),
-                Some(_) => Some(ColumnPlace::After(cursor.name()?)),
-                None => None,
-            };
-            Ok(vec![Alteration::AddColumn(column, place)])
+            Ok(vec![Alteration::AddColumn(table::column(cursor)?, place(cursor)?)])
         }
         "DROP" if cursor.take_any(&["PARTITION", "PARTITIONS"]).is_some() => {
             let if_exists = cursor.take("IF EXISTS");
@@ -95,7 +112,44 @@ fn alterations(cursor: &mut Cursor) -> Result<Vec<Alteration>> {
             cursor.take("COLUMN");
             Ok(vec![Alteration::DropColumn(cursor.name()?)])
         }
+        "RENAME" if cursor.take("COLUMN") => {
+            let old = cursor.name()?;
+            // Doris leaves the word out.
+            cursor.take("TO");
+            Ok(vec![Alteration::RenameColumn(old, cursor.name()?)])
+        }
+        "COMMENT" | "MODIFY" if verb == "COMMENT" || cursor.take("COMMENT") => {
+            cursor.take_token(Token::Eq);
+            Ok(vec![Alteration::Comment { column: None, text: cursor.string()? }])
+        }
+        "MODIFY" => {
+            refuse_any(cursor, "ALTER TABLE MODIFY ", &["PARTITION", "DISTRIBUTION", "ENGINE"])?;
+            cursor.take("COLUMN");
+            if is_word(cursor.peek(1), "COMMENT") {
+                let column = Some(cursor.name()?);
+                return cursor
+                    .expect("COMMENT")
+                    .and_then(|()| Ok(vec![Alteration::Comment { column, text: cursor.string()? }]));
+            }
+            Ok(vec![Alteration::ModifyColumn(table::column(cursor)?, place(cursor)?)])
+        }
+        "CHANGE" => {
+            cursor.take("COLUMN");
+            let (old, column) = (cursor.name()?, table::column(cursor)?);
+            Ok(vec![
+                Alteration::RenameColumn(old, column.name.clone()),
+                Alteration::ModifyColumn(column, place(cursor)?),
+            ])
+        }
         "SET" => Ok(vec![Alteration::SetProperties(cursor.properties()?)]),
         _ => Err(refuse(&format!("ALTER TABLE {verb}"))),
     }
+}
+
+fn place(cursor: &mut Cursor) -> Result<Option<ColumnPlace>> {
+    Ok(match cursor.take_any(&["FIRST", "AFTER"]) {
+        Some("FIRST") => Some(ColumnPlace::First),
+        Some(_) => Some(ColumnPlace::After(cursor.name()?)),
+        None => None,
+    })
 }

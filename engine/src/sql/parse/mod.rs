@@ -1,14 +1,17 @@
 //! The grammar of statements. A form that StarRocks or Doris has and Wharf lacks is refused by name.
 
+mod account;
 mod ddl;
 mod export;
 pub(super) mod history;
 mod load;
+mod load_local;
 mod modify;
 mod partition;
 mod session;
 mod show;
 mod table;
+mod view;
 
 use sqlparser::tokenizer::Token;
 
@@ -18,7 +21,7 @@ use super::Statement;
 use super::ast::{Insert, Name, Parsed};
 use super::cursor::Cursor;
 use super::tokens::{bracket_lone_partitions, drop_join_hints};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 
 /// The only catalog. Tools that know StarRocks put it before a database's name.
 pub(crate) const DEFAULT_CATALOG: &str = "default_catalog";
@@ -36,8 +39,7 @@ const OTHER_STATEMENTS: &[&str] = &[
     "DROP",
     "EXECUTE",
     "EXPORT",
-    "GRANT",
-    "KILL",
+    "FLUSH",
     "LOAD",
     "LOCK",
     "MERGE",
@@ -49,7 +51,6 @@ const OTHER_STATEMENTS: &[&str] = &[
     "REPLACE",
     "RESTORE",
     "RESUME",
-    "REVOKE",
     "SHOW",
     "STOP",
     "SUBMIT",
@@ -86,16 +87,23 @@ fn plain_statement(cursor: &mut Cursor) -> Result<Parsed> {
     if cursor.take("INSERT") {
         return Ok(Parsed::Insert(insert(cursor)?));
     }
-    for rule in
-        [load::statement, history::statement, modify::statement, show::statement, session::statement, ddl::statement]
-    {
+    for rule in [
+        load::statement,
+        load_local::statement,
+        history::statement,
+        modify::statement,
+        show::statement,
+        account::statement,
+        session::statement,
+        view::statement,
+        ddl::statement,
+    ] {
         if let Some(parsed) = rule(cursor)? {
             return Ok(parsed);
         }
     }
     match OTHER_STATEMENTS.iter().find(|word| cursor.sees(word)) {
-        Some(&word @ ("CALL" | "GRANT" | "REVOKE" | "COPY")) => Err(refuse(word)),
-        Some(&"KILL") => Err(Error::unsupported("KILL CONNECTION is not supported; use KILL QUERY")),
+        Some(&word @ ("CALL" | "COPY")) => Err(refuse(word)),
         Some(word) => match cursor.peek(1) {
             Token::Word(next) => Err(refuse(&format!("{word} {}", next.value.to_uppercase()))),
             _ => Err(cursor.expected("a whole statement")),
@@ -149,6 +157,13 @@ fn database_name(cursor: &mut Cursor) -> Result<String> {
 
 fn from_database(cursor: &mut Cursor) -> Result<Option<String>> {
     cursor.take_any(&["FROM", "IN"]).map(|_| database_name(cursor)).transpose()
+}
+
+fn catalog_name(cursor: &mut Cursor) -> Result<()> {
+    match cursor.value()?.as_str() {
+        DEFAULT_CATALOG | "internal" => Ok(()),
+        other => Err(Error::new(ErrorKind::UnknownDatabase, format!("Unknown catalog '{other}'"))),
+    }
 }
 
 fn skip_catalog(cursor: &mut Cursor) {

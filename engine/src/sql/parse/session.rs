@@ -3,7 +3,7 @@
 use sqlparser::ast::{Expr, Value};
 use sqlparser::tokenizer::{Token, Whitespace};
 
-use super::{database_name, refuse, refuse_any};
+use super::{catalog_name, database_name, refuse_any};
 use crate::error::Result;
 use crate::sql::Statement;
 use crate::sql::ast::{Assignment, Parsed};
@@ -36,12 +36,16 @@ pub(super) fn statement(cursor: &mut Cursor) -> Result<Option<Parsed>> {
     Ok(Some(if cursor.take("USE") {
         let database = if cursor.sees_string() { cursor.string()? } else { database_name(cursor)? };
         Parsed::Use(database)
+    } else if cursor.take_any(&["SET CATALOG", "SWITCH"]).is_some() {
+        catalog_name(cursor).map(|()| Parsed::Set(Vec::new()))?
     } else if cursor.take("SET") {
-        Parsed::Set(cursor.list(assignments)?.into_iter().flatten().collect())
+        // As in MySQL, GLOBAL holds for the assignments after it too.
+        let mut is_global = false;
+        Parsed::Set(cursor.list(|cursor| assignments(cursor, &mut is_global))?.into_iter().flatten().collect())
     } else if cursor.take("ADMIN SET FRONTEND CONFIG") {
         Parsed::SetConfig(cursor.properties()?)
-    } else if cursor.take("KILL QUERY") {
-        Parsed::KillQuery { session: cursor.number()? }
+    } else if let Some(form) = cursor.take_any(&["KILL QUERY", "KILL CONNECTION", "KILL"]) {
+        Parsed::Kill { session: cursor.number()?, closes: form != "KILL QUERY" }
     } else if let Some(word) = cursor.take_any(&["BEGIN", "START TRANSACTION", "COMMIT", "ROLLBACK"]) {
         let mode = cursor.take_any(&["WORK", "READ ONLY", "READ WRITE", "WITH CONSISTENT SNAPSHOT"]);
         Parsed::TransactionControl { is_rollback: word == "ROLLBACK", starts_read_only: mode == Some("READ ONLY") }
@@ -50,13 +54,17 @@ pub(super) fn statement(cursor: &mut Cursor) -> Result<Option<Parsed>> {
     }))
 }
 
-fn assignments(cursor: &mut Cursor) -> Result<Vec<Assignment>> {
+fn assignments(cursor: &mut Cursor, is_global: &mut bool) -> Result<Vec<Assignment>> {
+    refuse_any(cursor, "SET ", &["PERSIST_ONLY", "PROPERTY"])?;
+    if let Some(word) = cursor.take_any(&["GLOBAL", "PERSIST", "SESSION", "LOCAL"]) {
+        *is_global = matches!(word, "GLOBAL" | "PERSIST");
+    }
+    let is_global = *is_global;
     let text = |variable: &str, value: String| Assignment {
         variable: variable.to_owned(),
+        is_global,
         value: Some(Expr::value(Value::SingleQuotedString(value))),
     };
-    refuse_any(cursor, "SET ", &["GLOBAL", "PERSIST", "PASSWORD", "ROLE", "PROPERTY"])?;
-    cursor.take_any(&["SESSION", "LOCAL"]);
     if cursor.take_any(&["NAMES", "CHARACTER SET", "CHARSET"]).is_some() {
         let character_set = if cursor.take("DEFAULT") { "utf8mb4".to_owned() } else { cursor.value()? };
         let variables = ["character_set_client", "character_set_connection", "character_set_results"];
@@ -74,27 +82,30 @@ fn assignments(cursor: &mut Cursor) -> Result<Vec<Assignment>> {
     if let Some(mode) = cursor.take_any(&["TRANSACTION READ ONLY", "TRANSACTION READ WRITE"]) {
         return Ok(vec![text("transaction_read_only", mode.ends_with("ONLY").to_string())]);
     }
-    let variable = variable(cursor)?;
+    let (variable, is_global) = variable(cursor, is_global)?;
     if !cursor.take_token(Token::Assignment) {
         cursor.expect_token(Token::Eq)?;
     }
     let is_last_token = matches!(cursor.peek(1), Token::Comma | Token::EOF);
     let is_bare_word = matches!(cursor.peek(0), Token::Word(word) if !word.value.starts_with('@')) && is_last_token;
-    Ok(vec![if is_bare_word && cursor.take("DEFAULT") {
-        Assignment { variable, value: None }
+    let value = if is_bare_word && cursor.take("DEFAULT") {
+        None
     } else if is_bare_word && !variable.starts_with('@') && !cursor.sees("NULL") {
-        text(&variable, cursor.name()?)
+        Some(Expr::value(Value::SingleQuotedString(cursor.name()?)))
     } else {
-        Assignment { variable, value: Some(cursor.expr()?) }
-    }])
+        Some(cursor.expr()?)
+    };
+    Ok(vec![Assignment { variable, is_global, value }])
 }
 
-fn variable(cursor: &mut Cursor) -> Result<String> {
+/// Its name, and whether its global value is meant.
+fn variable(cursor: &mut Cursor, follows_global: bool) -> Result<(String, bool)> {
     let name = cursor.name()?.to_lowercase();
-    match name.strip_prefix("@@") {
-        Some("global") => Err(refuse("SET GLOBAL")),
-        Some("session" | "local") if cursor.take_token(Token::Period) => Ok(cursor.name()?.to_lowercase()),
-        Some(name) => Ok(name.to_owned()),
-        None => Ok(name),
-    }
+    Ok(match name.strip_prefix("@@") {
+        Some(level @ ("global" | "persist" | "session" | "local")) if cursor.take_token(Token::Period) => {
+            (cursor.name()?.to_lowercase(), matches!(level, "global" | "persist"))
+        }
+        Some(name) => (name.to_owned(), false),
+        None => (name.clone(), follows_global && !name.starts_with('@')),
+    })
 }

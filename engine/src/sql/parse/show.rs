@@ -5,15 +5,18 @@ use std::ops::ControlFlow;
 use sqlparser::ast::{
     BinaryOperator, Expr, OrderBy, OrderByExpr, OrderByKind, Query, SetExpr, Value, visit_expressions_mut,
 };
-
 use sqlparser::tokenizer::Token;
+use wharf_catalog::Principal;
 
 use super::load::{label_pattern, state_named};
-use super::{database_name, from_database, partition_names, qualified_name, refuse, refuse_temporary};
+use super::{
+    account, catalog_name, database_name, from_database, partition_names, qualified_name, refuse, refuse_temporary,
+};
 use crate::error::{Error, Result};
-use crate::sql::ast::{JobScope, LISTING, Parsed, Show};
+use crate::sql::ast::{JobScope, LISTING, Name, Parsed, Show};
 use crate::sql::cursor::Cursor;
 use crate::sql::{quote_name, quote_text};
+use crate::system::FIXED_LISTINGS;
 
 pub(super) fn describe(cursor: &mut Cursor) -> Result<Parsed> {
     if matches!(cursor.peek(1), Token::Word(_)) && !cursor.sees("HISTORY ALL") && cursor.take("HISTORY") {
@@ -39,13 +42,42 @@ pub(super) fn statement(cursor: &mut Cursor) -> Result<Option<Parsed>> {
     let full = cursor.take("FULL");
     let scope = cursor.take_any(&["GLOBAL", "SESSION", "LOCAL"]);
     let (subject, like_column) = if cursor.take_any(&["DATABASES", "SCHEMAS"]).is_some() {
+        if cursor.take_any(&["FROM", "IN"]).is_some() {
+            catalog_name(cursor)?;
+        }
         (Show::Databases, Some("database"))
+    } else if let Some(listing) = FIXED_LISTINGS.iter().find(|listing| cursor.take_any(listing.phrases).is_some()) {
+        from_database(cursor)?;
+        (Show::Fixed(listing), Some(listing.like_column))
+    } else if cursor.take("TABLE STATUS") {
+        (Show::TableStatus(from_database(cursor)?), Some("name"))
+    } else if cursor.take_any(&["INDEX", "INDEXES", "KEYS", "KEY"]).is_some() {
+        cursor.take_any(&["FROM", "IN"]).ok_or_else(|| cursor.expected("FROM"))?;
+        (Show::Index(table_in_database(cursor)?), None)
+    } else if cursor.take("CREATE VIEW") {
+        (Show::CreateView(qualified_name(cursor)?), None)
+    } else if cursor.take("STATUS") {
+        (Show::Status, Some("variable_name"))
+    } else if cursor.take("PROCESSLIST") {
+        (Show::Processes { full }, None)
+    } else if cursor.take("GRANTS") {
+        (grants(cursor)?, None)
+    } else if cursor.take("USERS") {
+        (Show::Users, None)
+    } else if cursor.take("ROLES") {
+        (Show::Roles, None)
+    } else if cursor.take("PRIVILEGES") {
+        (Show::Privileges, None)
+    } else if cursor.take("COUNT") {
+        cursor.items(|cursor| cursor.expect_token(Token::Mul))?;
+        let variable =
+            if cursor.take("ERRORS") { "error_count" } else { cursor.expect("WARNINGS").map(|()| "warning_count")? };
+        return Cursor::read(&format!("SELECT @@session.{variable}"), Cursor::query)
+            .map(|query| Some(Parsed::Query(query)));
     } else if cursor.take("TABLES") {
         (Show::Tables { database: from_database(cursor)?, full }, Some("name"))
     } else if cursor.take_any(&["COLUMNS FROM", "COLUMNS IN", "FIELDS FROM", "FIELDS IN"]).is_some() {
-        let mut table = qualified_name(cursor)?;
-        table.database = from_database(cursor)?.or(table.database);
-        (Show::Columns { table, full }, Some("field"))
+        (Show::Columns { table: table_in_database(cursor)?, full }, Some("field"))
     } else if cursor.take("CREATE TABLE") {
         (Show::CreateTable(qualified_name(cursor)?), None)
     } else if cursor.take_any(&["CREATE DATABASE", "CREATE SCHEMA"]).is_some() {
@@ -54,8 +86,8 @@ pub(super) fn statement(cursor: &mut Cursor) -> Result<Option<Parsed>> {
         (Show::Partitions(qualified_name(cursor)?), Some("partitionname"))
     } else if cursor.take("VARIABLES") {
         (Show::Variables { global: scope == Some("GLOBAL") }, Some("variable_name"))
-    } else if cursor.take("WARNINGS") {
-        (Show::Warnings, None)
+    } else if let Some(word) = cursor.take_any(&["WARNINGS", "ERRORS"]) {
+        (Show::Warnings { only_errors: word == "ERRORS" }, None)
     } else if cursor.take("BROKER") {
         (Show::Brokers, None)
     } else if cursor.take_any(&["TAGS FROM", "TAGS IN"]).is_some() {
@@ -89,6 +121,22 @@ pub(super) fn statement(cursor: &mut Cursor) -> Result<Option<Parsed>> {
         return Err(refuse(&format!("SHOW {}", cursor.name()?.to_uppercase())));
     };
     Ok(Some(Parsed::Show { subject, view: view(cursor, like_column)? }))
+}
+
+/// `[database.]table [FROM database]`
+fn table_in_database(cursor: &mut Cursor) -> Result<Name> {
+    let table = qualified_name(cursor)?;
+    Ok(Name { database: from_database(cursor)?.or(table.database), name: table.name })
+}
+
+fn grants(cursor: &mut Cursor) -> Result<Show> {
+    let of = match cursor.take_any(&["FOR ROLE", "FOR"]) {
+        Some("FOR") => account::user_or_own(cursor)?,
+        Some(_) => Some(Principal::Role(account::role(cursor)?)),
+        None => None,
+    };
+    let with_roles = cursor.take("USING") && !cursor.list(account::role)?.is_empty();
+    Ok(Show::Grants { of, with_roles })
 }
 
 fn proc_subject(path: &str) -> Result<Show> {

@@ -13,16 +13,21 @@ pub(super) fn body(cursor: &mut Cursor) -> Result<TableBody> {
     if cursor.take("LIKE") {
         return Ok(TableBody::Like(qualified_name(cursor)?));
     }
-    let (mut columns, mut column_names) = (Vec::new(), Vec::new());
+    let (mut columns, mut column_names, mut primary_key) = (Vec::new(), Vec::new(), None);
     if *cursor.peek(0) == Token::LParen && !is_word(cursor.peek(1), "SELECT") {
         if matches!(cursor.peek(2), Token::Comma | Token::RParen) {
             column_names = cursor.items(Cursor::name)?;
         } else {
-            columns.extend(cursor.items(column_or_index)?.into_iter().flatten());
+            columns.extend(cursor.items(|cursor| column_or_index(cursor, &mut primary_key))?.into_iter().flatten());
         }
     }
-    let mut clauses = Box::default();
+    let mut clauses = Box::<TableClauses>::default();
     while clause(cursor, &mut clauses)? {}
+    if let Some(key) = primary_key.map(|names| (KeyModel::Primary, names))
+        && *clauses.key.get_or_insert_with(|| key.clone()) != key
+    {
+        return Err(Error::invalid("The PRIMARY KEY among the columns differs from the key after them"));
+    }
     match (cursor.take("AS") || sees_query(cursor), columns.is_empty()) {
         (true, true) => Ok(TableBody::Query { column_names, clauses, query: cursor.query()? }),
         (true, false) => Err(refuse("CREATE TABLE AS with column types")),
@@ -31,14 +36,21 @@ pub(super) fn body(cursor: &mut Cursor) -> Result<TableBody> {
     }
 }
 
-/// An index changes no result, so it is read and forgotten.
-fn column_or_index(cursor: &mut Cursor) -> Result<Option<ColumnDefinition>> {
-    refuse_any(cursor, "Among the columns, ", &["PRIMARY KEY", "UNIQUE KEY", "FOREIGN KEY", "CONSTRAINT"])?;
+fn column_or_index(cursor: &mut Cursor, primary_key: &mut Option<Vec<String>>) -> Result<Option<ColumnDefinition>> {
+    refuse_any(cursor, "Among the columns, ", &["UNIQUE KEY", "FOREIGN KEY", "CONSTRAINT"])?;
+    if cursor.take("PRIMARY KEY") {
+        return set_once(primary_key, cursor.items(Cursor::name)?, "PRIMARY KEY").map(|()| None);
+    }
     if !(cursor.sees("INDEX") && *cursor.peek(2) == Token::LParen) {
         return column(cursor).map(Some);
     }
     cursor.expect("INDEX")?;
     cursor.name()?;
+    index_body(cursor).map(|()| None)
+}
+
+/// An index changes no result, so it is read and forgotten.
+pub(super) fn index_body(cursor: &mut Cursor) -> Result<()> {
     cursor.items(Cursor::name)?;
     if cursor.take("USING") {
         cursor.name()?;
@@ -49,13 +61,13 @@ fn column_or_index(cursor: &mut Cursor) -> Result<Option<ColumnDefinition>> {
     if cursor.take("COMMENT") {
         cursor.string()?;
     }
-    Ok(None)
+    Ok(())
 }
 
 pub(super) fn column(cursor: &mut Cursor) -> Result<ColumnDefinition> {
     let mut column = ColumnDefinition::new(cursor.name()?, parse_type(&mut cursor.0)?);
     loop {
-        let others = ["HLL_UNION", "BITMAP_UNION", "PERCENTILE_UNION", "QUANTILE_UNION", "AUTO_INCREMENT", "ON UPDATE"];
+        let others = ["HLL_UNION", "BITMAP_UNION", "PERCENTILE_UNION", "QUANTILE_UNION", "ON UPDATE"];
         refuse_any(cursor, "", &others)?;
         refuse_any(cursor, "On a column, ", &["PRIMARY KEY", "UNIQUE", "REFERENCES", "CHECK"])?;
         if let Some(aggregate) = Aggregate::ALL.into_iter().find(|aggregate| cursor.take(aggregate.name())) {
@@ -66,6 +78,9 @@ pub(super) fn column(cursor: &mut Cursor) -> Result<ColumnDefinition> {
             column.nullable = phrase == "NULL";
         } else if cursor.take("DEFAULT") {
             set_once(&mut column.default, default(cursor)?, "DEFAULT")?;
+        } else if cursor.take("AUTO_INCREMENT") {
+            let start = if *cursor.peek(0) == Token::LParen { cursor.items(Cursor::number)?[0] } else { 1 };
+            set_once(&mut column.default, ColumnDefault::AutoIncrement { start }, "DEFAULT or AUTO_INCREMENT")?;
         } else if cursor.take_any(&["AS", "GENERATED ALWAYS AS"]).is_some() {
             set_once(&mut column.generated, cursor.expr_text()?, "AS")?;
         } else if cursor.take("COMMENT") {

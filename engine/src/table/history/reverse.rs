@@ -34,6 +34,13 @@ pub(crate) async fn restore(core: &Arc<Core>, table: &Table, version: Version, u
     let mut schema = Schema { next_column_id: now.next_column_id, ..Schema::clone(&outline.schema) };
     schema.properties.retain(|(key, _)| key != KEEP_PROPERTY);
     schema.properties.extend(now.properties.iter().filter(|(key, _)| key == KEEP_PROPERTY).cloned());
+    // A widened column stays so, since later versions keep their rows in the same files.
+    let (_, kept) = core.catalog.kept_since(&past.current)?;
+    for column in &mut schema.columns {
+        if let Some(latest) = kept.iter().find_map(|kept| kept.column_with(column.id)) {
+            (column.column_type, column.nullable) = (latest.column_type.clone(), latest.nullable);
+        }
+    }
     outline.schema = Arc::new(schema);
     let (deleted, put_back) = (Choice::AddedIn(after(version)), Choice::LostSince(version));
     reverse(core, vec![Step { past, deleted, put_back, reversal: Reversal::Restore(outline) }], user).await

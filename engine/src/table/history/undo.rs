@@ -12,20 +12,26 @@ use datafusion::common::JoinType;
 use datafusion::logical_expr::{Expr, LogicalPlanBuilder, ident, lit};
 use datafusion::physical_plan::execute_stream;
 use futures::TryStreamExt;
-use wharf_catalog::{JobFilter, JobState, KeyModel, Past, Reversal, Snapshot, Table, TransactionId, Version};
+use wharf_catalog::{
+    JobFilter, JobState, KeyModel, Past, Privilege, Reversal, Snapshot, Table, TransactionId, Version,
+};
 
 use super::after;
 use super::changes::{join_keys, key};
 use super::lineage::Lineage;
 use super::marks::{Choice, Marks};
 use super::reverse::{Step, reverse};
+use crate::access::{Object, Rights};
 use crate::engine::Core;
 use crate::error::{Error, Result};
 use crate::sql::quote_name;
 use crate::table::hidden::{DELETED, VERSION};
 
-pub(crate) async fn undo(core: &Arc<Core>, database: &str, label: &str, user: &str) -> Result<()> {
-    let loads = core.blocking(|| find(core, database, label))?;
+const TO_UNDO: &[Privilege] = &[Privilege::Insert, Privilege::Delete];
+
+pub(crate) async fn undo(core: &Arc<Core>, database: &str, label: &str, rights: &Rights) -> Result<()> {
+    let loads = core.blocking(|| find(core, database, label, rights))?;
+    loads.iter().try_for_each(|(table, _)| rights.require(TO_UNDO, Object::Table(database, &table.name)))?;
     let _locks = core.gates.lock_all(loads.iter().map(|(table, _)| table.id).collect()).await;
     let mut steps = Vec::new();
     for (table, load) in loads {
@@ -48,7 +54,7 @@ pub(crate) async fn undo(core: &Arc<Core>, database: &str, label: &str, user: &s
         let (deleted, put_back) = (undo.own_rows(), Choice::DisplacedBy(load.version));
         steps.push(Step { past, deleted, put_back, reversal: Reversal::Undo(load) });
     }
-    reverse(core, steps, user).await
+    reverse(core, steps, rights.name()).await
 }
 
 fn too_old(table: &str) -> String {
@@ -56,8 +62,11 @@ fn too_old(table: &str) -> String {
 }
 
 /// The version that the label's latest load made in each table.
-fn find(core: &Core, database: &str, label: &str) -> Result<Vec<(Arc<Table>, Snapshot)>> {
+fn find(core: &Core, database: &str, label: &str, rights: &Rights) -> Result<Vec<(Arc<Table>, Snapshot)>> {
     let job = core.jobs.list(core, JobFilter::Label(core.catalog.database_id(database)?, label))?.pop();
+    if job.as_ref().is_some_and(|job| !job.tables.iter().all(|name| rights.sees(Object::Table(database, name)))) {
+        return Err(rights.refusal(Privilege::Delete, Object::AllTables(database)));
+    }
     let mut found = Vec::new();
     for table in core.catalog.tables(database)? {
         let is_named = job.as_ref().is_some_and(|job| job.tables.contains(&table.name));
