@@ -17,6 +17,7 @@ use wharf_catalog::ColumnType;
 
 use super::comparison::{Comparer, comparison_of, is_plain, is_text};
 use super::operators::{as_condition, binary, converted};
+use super::{lookup, relations};
 use crate::functions::typing::{Comparison, common_type};
 use crate::functions::{call, value_at_instant};
 use crate::zone::Zone;
@@ -42,11 +43,14 @@ struct Statement<'a> {
 }
 
 impl Statement<'_> {
-    fn rewrite_node(&self, node: LogicalPlan) -> Result<LogicalPlan> {
+    fn rewrite_node(&self, mut node: LogicalPlan) -> Result<LogicalPlan> {
         let mut schema = merge_schema(&node.inputs());
-        match &node {
+        match &mut node {
             // The nodes above need the union's final types.
-            LogicalPlan::Union(_) => return TypeCoercionRewriter::new(&schema).coerce_plan(node),
+            LogicalPlan::Union(union) => {
+                relations::unify_branches(union)?;
+                return TypeCoercionRewriter::new(&schema).coerce_plan(node);
+            }
             LogicalPlan::TableScan(scan) => {
                 schema = DFSchema::try_from_qualified_schema(scan.table_name.clone(), &scan.source.schema())?;
             }
@@ -82,6 +86,14 @@ impl Statement<'_> {
             Expr::InList(list) => {
                 comparer.unify(once(&mut *list.expr).chain(&mut list.list).collect(), Comparison::Equality)?;
             }
+            Expr::InSubquery(test) => {
+                relations::unify_with_subquery(&mut test.expr, &mut test.subquery, Comparison::Equality, &comparer)?;
+            }
+            Expr::SetComparison(test) => {
+                let comparison = comparison_of(test.op).unwrap_or(Comparison::Order);
+                relations::unify_with_subquery(&mut test.expr, &mut test.subquery, comparison, &comparer)?;
+            }
+            Expr::ScalarSubquery(subquery) => return Ok(lookup::aggregated(subquery)?.unwrap_or(expr)),
             Expr::Case(case) => rewrite_case(case, &comparer)?,
             Expr::Like(like) => {
                 for operand in [&mut *like.expr, &mut *like.pattern] {

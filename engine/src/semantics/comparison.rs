@@ -50,7 +50,6 @@ impl Comparer<'_> {
             comparison_type(&types, comparison)?
         };
         // DataFusion widens exact numbers without loss, and matches the layouts of text.
-        let is_exact = |data_type: &DataType| data_type.is_integer() || data_type.is_decimal() || data_type.is_null();
         if types.iter().all(is_exact) {
             return Ok(());
         }
@@ -82,6 +81,10 @@ impl Comparer<'_> {
         }
         Ok(())
     }
+}
+
+pub(super) fn is_exact(data_type: &DataType) -> bool {
+    data_type.is_integer() || data_type.is_decimal() || data_type.is_null()
 }
 
 pub(super) fn is_text(data_type: &DataType) -> bool {

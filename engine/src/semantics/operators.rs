@@ -1,14 +1,14 @@
 //! Arithmetic and logic. Rewriting an operator a second time changes nothing.
 //!
-//! Some operands have no type while a statement is planned, such as the shared column of a join
-//! with USING. They are left alone until the analyzer comes to them.
+//! An operand whose column does not resolve has no type. It is left for DataFusion to report.
 
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DECIMAL128_MAX_SCALE, DataType};
 use datafusion::common::DFSchema;
 use datafusion::error::Result;
 use datafusion::logical_expr::{Expr, ExprSchemable, Operator, binary_expr};
 use wharf_catalog::ColumnType;
 
+use super::bits;
 use crate::functions::typing::number_type;
 use crate::functions::{call, cast_function};
 use crate::values::arrow_type;
@@ -42,6 +42,11 @@ pub(super) fn binary(left: Expr, op: Operator, right: Expr, schema: &DFSchema) -
         Operator::Divide => call("divide", vec![left, right]),
         Operator::IntegerDivide => call("int_divide", vec![left, right]),
         Operator::Modulo => call("mod", vec![left, right]),
+        Operator::BitwiseAnd
+        | Operator::BitwiseOr
+        | Operator::BitwiseXor
+        | Operator::BitwiseShiftLeft
+        | Operator::BitwiseShiftRight => bits::operate(left, op, right, schema)?,
         _ => binary_expr(left, op, right),
     })
 }
@@ -60,8 +65,13 @@ fn arithmetic(left: Expr, op: Operator, right: Expr, schema: &DFSchema) -> Resul
         _ => {}
     }
     let numbers = [number_type(&types[0])?, number_type(&types[1])?];
+    let has_too_many_places = matches!(
+        (&types, op),
+        ([DataType::Decimal128(_, left), DataType::Decimal128(_, right)], Operator::Multiply)
+            if left + right > DECIMAL128_MAX_SCALE
+    );
     let operand = |expr: Expr, side: usize| {
-        if numbers.contains(&ColumnType::Double) {
+        if numbers.contains(&ColumnType::Double) || has_too_many_places {
             converted(expr, &ColumnType::Double, schema)
         } else if types[side].is_decimal() || types[side] == DataType::Int64 {
             Ok(expr)

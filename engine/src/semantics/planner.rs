@@ -2,12 +2,13 @@
 
 use datafusion::common::DFSchema;
 use datafusion::error::Result;
+use datafusion::functions::core::expr_fn::r#struct;
 use datafusion::functions_nested::expr_fn::{array_element, map_extract};
 use datafusion::logical_expr::binary::BinaryTypeCoercer;
 use datafusion::logical_expr::planner::{
     ExprPlanner, PlannerResult, RawAggregateExpr, RawBinaryExpr, RawFieldAccessExpr, RawWindowExpr,
 };
-use datafusion::logical_expr::{Expr, ExprSchemable, GetFieldAccess, Operator, binary_expr, lit};
+use datafusion::logical_expr::{Expr, ExprSchemable, GetFieldAccess, Operator, binary_expr, lit, when};
 use sqlparser::ast::BinaryOperator;
 use wharf_catalog::ColumnType;
 
@@ -64,6 +65,11 @@ impl ExprPlanner for OperatorPlanner {
 
     fn plan_aggregate(&self, mut expr: RawAggregateExpr) -> Result<PlannerResult<RawAggregateExpr>> {
         expr.args = aggregate_args(expr.func.name(), expr.args);
+        if expr.func.name() == "count" && expr.distinct && expr.args.len() > 1 {
+            // A row counts only if none of its values is NULL.
+            let is_whole = expr.args.iter().cloned().map(Expr::is_not_null).fold(lit(true), Expr::and);
+            expr.args = vec![when(is_whole, r#struct(expr.args)).end()?];
+        }
         Ok(PlannerResult::Original(expr))
     }
 
@@ -91,6 +97,11 @@ fn operator(op: &BinaryOperator) -> Option<Operator> {
         BinaryOperator::Divide => Operator::Divide,
         BinaryOperator::MyIntegerDivide => Operator::IntegerDivide,
         BinaryOperator::Modulo => Operator::Modulo,
+        BinaryOperator::BitwiseAnd => Operator::BitwiseAnd,
+        BinaryOperator::BitwiseOr => Operator::BitwiseOr,
+        BinaryOperator::BitwiseXor => Operator::BitwiseXor,
+        BinaryOperator::PGBitwiseShiftLeft => Operator::BitwiseShiftLeft,
+        BinaryOperator::PGBitwiseShiftRight => Operator::BitwiseShiftRight,
         BinaryOperator::And => Operator::And,
         BinaryOperator::Or => Operator::Or,
         BinaryOperator::Eq => Operator::Eq,

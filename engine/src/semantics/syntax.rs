@@ -15,6 +15,10 @@ pub(crate) fn rewrite_syntax(expr: &mut Expr) {
             let truth = Box::new(Expr::value(Value::Boolean(true)));
             **operand = Expr::BinaryOp { left: Box::new(take(operand)), op: BinaryOperator::And, right: truth };
         }
+        Expr::UnaryOp { op: UnaryOperator::BitwiseNot, expr: operand } => {
+            let ones = Box::new(Expr::value(Value::Number("-1".to_owned(), false)));
+            *expr = Expr::BinaryOp { left: Box::new(take(operand)), op: BinaryOperator::BitwiseXor, right: ones };
+        }
         Expr::UnaryOp { op: UnaryOperator::Minus | UnaryOperator::Plus, expr: operand } if !is_signed(operand) => {
             **operand = call("as_number", vec![take(operand)]);
         }

@@ -21,7 +21,7 @@ use sqlparser::ast::{self, Value, visit_expressions};
 use wharf_catalog::ColumnType;
 
 use super::cursor::Cursor;
-use super::planner::{Planner, simplifier};
+use super::planner::simplifier;
 use super::rewrite::Rewriter;
 use super::{Environment, NamedTable, base_state, set_zone};
 use crate::error::{Error, Result};
@@ -45,10 +45,10 @@ impl ExprCompiler {
     /// The names in `row` are in lower case.
     fn logical(&self, text: &str, row: &Schema) -> Result<Expr> {
         let mut expr = Cursor::read(text, Cursor::expr)?;
-        let mut rewriter = Rewriter::new(&OneRow, Default::default());
+        let mut rewriter = Rewriter::new(&self.state, &OneRow, Default::default());
         rewriter.rewrite(&mut expr)?;
         let row = DFSchema::try_from(row.clone())?;
-        let expr = Planner::new(&self.state, rewriter).sql().sql_to_expr(expr, &row, &mut PlannerContext::new())?;
+        let expr = rewriter.planner.sql().sql_to_expr(expr, &row, &mut PlannerContext::new())?;
         let needs_other_rows =
             |expr: &Expr| Ok(matches!(expr, Expr::AggregateFunction(_) | Expr::WindowFunction(_) | Expr::Unnest(_)));
         if expr.exists(needs_other_rows)? {
@@ -112,7 +112,7 @@ impl ExprCompiler {
 /// The names of the columns that an expression reads, in lower case. No types are needed for this.
 pub(crate) fn columns_in(text: &str) -> Result<BTreeSet<String>> {
     let mut expr = Cursor::read(text, Cursor::expr)?;
-    Rewriter::new(&OneRow, Default::default()).rewrite(&mut expr)?;
+    Rewriter::new(base_state(), &OneRow, Default::default()).rewrite(&mut expr)?;
     let mut names = BTreeSet::new();
     visit_expressions(&expr, |part| {
         match part {

@@ -8,12 +8,17 @@ use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::Token;
 
+use super::collation::type_of_character_set;
+use super::cursor::is_word;
 use super::types::parse_cast_type;
 
-/// Between OR and AND.
+// Places among sqlparser's levels, of which OR is 5, AND 10, IS 17, IN 20, `|` 21, `&` 23, `+` 30 and `*` 40.
 const XOR_PRECEDENCE: u8 = 7;
-/// Above multiplication.
-const NEGATION_PRECEDENCE: u8 = 45;
+const COMPARISON_PRECEDENCE: u8 = 18;
+const SHIFT_PRECEDENCE: u8 = 25;
+const CARET_PRECEDENCE: u8 = 42;
+const PREFIX_PRECEDENCE: u8 = 45;
+const ARROW_PRECEDENCE: u8 = 48;
 
 #[derive(Debug)]
 pub(super) struct WharfDialect;
@@ -72,6 +77,10 @@ impl Dialect for WharfDialect {
         true
     }
 
+    fn supports_group_by_with_modifier(&self) -> bool {
+        true
+    }
+
     fn supports_filter_during_aggregation(&self) -> bool {
         true
     }
@@ -80,17 +89,32 @@ impl Dialect for WharfDialect {
         match (&parser.peek_token_ref().token, &parser.peek_nth_token_ref(1).token) {
             (Token::Word(word), Token::LParen) if word.keyword == Keyword::CAST => Some(parse_cast(parser)),
             (Token::Word(word), Token::LBrace) if word.keyword == Keyword::MAP => Some(parse_map(parser)),
-            (Token::ExclamationMark, _) => {
-                parser.advance_token();
-                let operand = parser.parse_subexpr(NEGATION_PRECEDENCE);
-                Some(operand.map(|operand| Expr::UnaryOp { op: UnaryOperator::Not, expr: Box::new(operand) }))
+            (Token::Word(word), Token::LParen) if word.keyword == Keyword::CONVERT => Some(parse_convert(parser)),
+            (Token::Word(word), next) if word.keyword == Keyword::BINARY && begins_operand(next) => {
+                Some(parse_operand(parser).map(|operand| cast(operand, "varbinary".to_owned())))
             }
+            (Token::ExclamationMark, _) => Some(parse_unary(parser, UnaryOperator::Not)),
+            (Token::Minus, _) => Some(parse_unary(parser, UnaryOperator::Minus)),
+            (Token::Tilde, _) => Some(parse_unary(parser, UnaryOperator::BitwiseNot)),
             _ => None,
         }
     }
 
+    fn prec_value(&self, level: Precedence) -> u8 {
+        match level {
+            Precedence::Eq => COMPARISON_PRECEDENCE,
+            Precedence::Like => MySqlDialect {}.prec_value(Precedence::Between),
+            Precedence::Caret => CARET_PRECEDENCE,
+            Precedence::PgOther => ARROW_PRECEDENCE,
+            other => MySqlDialect {}.prec_value(other),
+        }
+    }
+
     fn get_next_precedence(&self, parser: &Parser) -> Option<Result<u8, ParserError>> {
-        self.next_operator(parser).map(|(_, precedence)| Ok(precedence))
+        match parser.peek_token_ref().token {
+            Token::ShiftLeft | Token::ShiftRight => Some(Ok(SHIFT_PRECEDENCE)),
+            _ => self.next_operator(parser).map(|(_, precedence)| Ok(precedence)),
+        }
     }
 
     fn parse_infix(&self, parser: &mut Parser, left: &Expr, _precedence: u8) -> Option<Result<Expr, ParserError>> {
@@ -111,21 +135,77 @@ impl WharfDialect {
             Token::Word(word) if word.keyword == Keyword::DIV => {
                 Some((BinaryOperator::MyIntegerDivide, self.prec_value(Precedence::MulDivModOp)))
             }
+            token if is_word(token, "mod") => Some((BinaryOperator::Modulo, self.prec_value(Precedence::MulDivModOp))),
             _ => None,
         }
     }
 }
 
-/// sqlparser does not know all our types, so the type travels as its text.
+/// What follows an operator of one word or sign.
+fn parse_operand(parser: &mut Parser) -> Result<Box<Expr>, ParserError> {
+    parser.advance_token();
+    parser.parse_subexpr(PREFIX_PRECEDENCE).map(Box::new)
+}
+
+fn parse_unary(parser: &mut Parser, op: UnaryOperator) -> Result<Expr, ParserError> {
+    Ok(Expr::UnaryOp { op, expr: parse_operand(parser)? })
+}
+
+fn begins_operand(token: &Token) -> bool {
+    use Token::*;
+    match token {
+        Word(word) => !matches!(word.keyword, Keyword::FROM | Keyword::AS),
+        other => matches!(other, SingleQuotedString(_) | DoubleQuotedString(_) | Number(..) | Placeholder(_) | LParen),
+    }
+}
+
 fn parse_cast(parser: &mut Parser) -> Result<Expr, ParserError> {
+    let expr = parse_first_argument(parser)?;
+    parser.expect_keyword_is(Keyword::AS)?;
+    Ok(cast(expr, parse_last_type(parser)?))
+}
+
+/// `CONVERT(x, type)` or `CONVERT(x USING charset)`
+fn parse_convert(parser: &mut Parser) -> Result<Expr, ParserError> {
+    let expr = parse_first_argument(parser)?;
+    let (data_type, charset) = if parser.parse_keyword(Keyword::USING) {
+        let charset = parser.parse_object_name(false)?;
+        parser.expect_token(&Token::RParen)?;
+        (None, Some(charset))
+    } else {
+        parser.expect_token(&Token::Comma)?;
+        (Some(named_type(parse_last_type(parser)?)), None)
+    };
+    Ok(Expr::Convert { is_try: false, expr, data_type, charset, target_before_value: false, styles: Vec::new() })
+}
+
+fn parse_first_argument(parser: &mut Parser) -> Result<Box<Expr>, ParserError> {
     parser.advance_token();
     parser.expect_token(&Token::LParen)?;
-    let expr = Box::new(parser.parse_expr()?);
-    parser.expect_keyword_is(Keyword::AS)?;
-    let column_type = parse_cast_type(parser).map_err(|error| ParserError::ParserError(error.to_string()))?;
+    parser.parse_expr().map(Box::new)
+}
+
+/// `type [CHARACTER SET name])`
+fn parse_last_type(parser: &mut Parser) -> Result<String, ParserError> {
+    let failure = |error: crate::Error| ParserError::ParserError(error.to_string());
+    let column_type = parse_cast_type(parser).map_err(failure)?;
+    let has_charset = column_type.is_text()
+        && (parser.parse_keywords(&[Keyword::CHARACTER, Keyword::SET]) || parser.parse_keyword(Keyword::CHARSET));
+    let name = match has_charset {
+        true => type_of_character_set(&parser.parse_identifier()?.value).map_err(failure)?.to_owned(),
+        false => column_type.to_string(),
+    };
     parser.expect_token(&Token::RParen)?;
-    let data_type = DataType::Custom(Ident::new(column_type.to_string()).into(), Vec::new());
-    Ok(Expr::Cast { kind: CastKind::Cast, expr, data_type, array: false, format: None })
+    Ok(name)
+}
+
+fn cast(expr: Box<Expr>, type_name: String) -> Expr {
+    Expr::Cast { kind: CastKind::Cast, expr, data_type: named_type(type_name), array: false, format: None }
+}
+
+/// sqlparser does not know all our types, so a type travels as its text.
+fn named_type(name: String) -> DataType {
+    DataType::Custom(Ident::new(name).into(), Vec::new())
 }
 
 fn parse_map(parser: &mut Parser) -> Result<Expr, ParserError> {

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use sqlparser::ast::{Expr, Ident, OrderBy, OrderByKind, Query, Select, SelectItem, SetExpr, Value};
+use sqlparser::ast::{Expr, Ident, Query, Select, SelectItem, SetExpr, Value};
 
 /// From the names that a plan uses back to their spelling.
 #[derive(Default)]
@@ -23,6 +23,14 @@ impl Spellings {
         self.by_name.get(name).or(unnumbered).map_or(name, String::as_str).to_owned()
     }
 
+    /// A name that no other column has, with the label of `name`.
+    pub fn make_up(&mut self, name: &str) -> String {
+        self.made_up += 1;
+        let made_up = format!("{name}#{}", self.made_up);
+        self.by_name.insert(made_up.clone(), self.label(name));
+        made_up
+    }
+
     /// Gives every item of a select list a name that no other has, as DataFusion demands.
     pub fn name_items(&mut self, select: &mut Select) {
         let has_wildcard = select.projection.iter().any(|item| written_label(item).is_none());
@@ -39,8 +47,7 @@ impl Spellings {
             let is_constant = !is_aliased && matches!(expr, Expr::Value(_));
             let mut name = label.to_lowercase();
             if is_constant || (is_column && has_wildcard) || !taken.insert(name.clone()) {
-                self.made_up += 1;
-                name = format!("{name}#{}", self.made_up);
+                name = self.make_up(&name);
             } else if is_column {
                 continue;
             }
@@ -51,23 +58,13 @@ impl Spellings {
     }
 }
 
-/// DataFusion sorts distinct rows only by what is selected, and does not look behind an alias for it.
-pub(super) fn order_by_aliases(query: &mut Query) {
-    if let SetExpr::Select(select) = query.body.as_ref()
-        && select.distinct.is_some()
-        && let Some(OrderBy { kind: OrderByKind::Expressions(keys), .. }) = &mut query.order_by
-    {
-        // A constant is a position, and a bare name may already be an alias.
-        for key in keys.iter_mut().filter(|key| !matches!(key.expr, Expr::Value(_) | Expr::Identifier(_))) {
-            let alias = select.projection.iter().find_map(|item| match item {
-                SelectItem::ExprWithAlias { expr, alias } if *expr == key.expr => Some(alias),
-                _ => None,
-            });
-            if let Some(alias) = alias {
-                key.expr = Expr::Identifier(alias.clone());
-            }
-        }
-    }
+/// The expression of the item that has this name.
+pub(super) fn item_named<'a>(items: &'a [SelectItem], name: &str) -> Option<&'a Expr> {
+    items.iter().find_map(|item| match item {
+        SelectItem::ExprWithAlias { expr, alias } if alias.value == name => Some(expr),
+        SelectItem::UnnamedExpr(expr) if column_name(expr) == Some(name) => Some(expr),
+        _ => None,
+    })
 }
 
 /// None if the outermost select list has a wildcard, and so does not name every column itself.
@@ -94,7 +91,7 @@ pub(super) fn written_label(item: &SelectItem) -> Option<String> {
     }
 }
 
-fn column_name(expr: &Expr) -> Option<&str> {
+pub(super) fn column_name(expr: &Expr) -> Option<&str> {
     let path = match expr {
         Expr::Identifier(name) => std::slice::from_ref(name),
         Expr::CompoundIdentifier(path) => path,

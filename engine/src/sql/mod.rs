@@ -6,23 +6,31 @@
 //! spelled comes back as the labels of a result.
 
 pub(crate) mod ast;
+mod chains;
+mod clause;
+mod collation;
 mod compile;
 mod constants;
 mod cursor;
 mod dialect;
 mod file_calls;
+mod grouping;
 mod labels;
+mod literals;
 mod names;
+mod ordering;
 mod origin;
 mod parameters;
 mod parse;
 mod planner;
 mod query;
+mod refusals;
 mod rewrite;
 mod schema_words;
 mod table_choice;
 mod tokens;
 mod types;
+mod unnest;
 mod using;
 
 pub(crate) use compile::{Compiled, ExprCompiler, columns_in};

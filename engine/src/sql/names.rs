@@ -4,10 +4,7 @@ use std::collections::HashSet;
 use std::convert::Infallible;
 use std::ops::ControlFlow;
 
-use sqlparser::ast::{
-    AccessExpr, Expr, Ident, JoinConstraint, JoinOperator, ObjectName, ObjectNamePart, Query, Select, TableAlias,
-    TableFactor, Value, Visit, Visitor,
-};
+use sqlparser::ast::{AccessExpr, Expr, Ident, ObjectNamePart, Query, TableAlias, TableFactor, Value, Visit, Visitor};
 
 use super::DEFAULT_CATALOG;
 
@@ -41,8 +38,9 @@ impl Visitor for Qualifiers {
             TableFactor::Table { alias: Some(alias), .. }
             | TableFactor::Derived { alias: Some(alias), .. }
             | TableFactor::NestedJoin { alias: Some(alias), .. }
-            | TableFactor::UNNEST { alias: Some(alias), .. } => _ = self.0.insert(alias.name.value.clone()),
-            TableFactor::Table { name, .. } => {
+            | TableFactor::Function { alias: Some(alias), .. }
+            | TableFactor::TableFunction { alias: Some(alias), .. } => _ = self.0.insert(alias.name.value.clone()),
+            TableFactor::Table { name, .. } | TableFactor::Function { name, .. } => {
                 self.0.extend(name.0.last().and_then(ObjectNamePart::as_ident).map(|table| table.value.clone()));
             }
             _ => {}
@@ -63,30 +61,6 @@ pub(super) fn table_alias(factor: &mut TableFactor) -> Option<&mut TableAlias> {
         | TableFactor::UNNEST { alias, .. } => alias.as_mut(),
         _ => None,
     }
-}
-
-pub(super) fn fold_last(name: &mut ObjectName) {
-    if let Some(ObjectNamePart::Identifier(last)) = name.0.last_mut() {
-        fold(last);
-    }
-}
-
-pub(super) fn join_constraints(select: &mut Select) -> impl Iterator<Item = &mut JoinConstraint> {
-    use JoinOperator::*;
-    select.from.iter_mut().flat_map(|from| &mut from.joins).filter_map(|join| match &mut join.join_operator {
-        Join(constraint)
-        | Inner(constraint)
-        | Left(constraint)
-        | LeftOuter(constraint)
-        | Right(constraint)
-        | RightOuter(constraint)
-        | FullOuter(constraint)
-        | LeftSemi(constraint)
-        | RightSemi(constraint)
-        | LeftAnti(constraint)
-        | RightAnti(constraint) => Some(constraint),
-        _ => None,
-    })
 }
 
 /// In `t.c[1].Field`, gathers `t.c` into one path and turns `Field` into text, so that neither a

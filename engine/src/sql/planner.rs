@@ -1,6 +1,7 @@
 //! What DataFusion's SQL planner asks of us: tables, functions and settings.
 
 use std::cell::RefCell;
+use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
 
 use arrow::datatypes::{DataType, SchemaRef};
@@ -12,7 +13,7 @@ use datafusion::datasource::cte_worktable::CteWorkTable;
 use datafusion::datasource::provider_as_source;
 use datafusion::error::Result;
 use datafusion::execution::{SessionState, SessionStateBuilder, SessionStateDefaults};
-use datafusion::logical_expr::planner::{ContextProvider, ExprPlanner};
+use datafusion::logical_expr::planner::{ContextProvider, ExprPlanner, RelationPlanner};
 use datafusion::logical_expr::simplify::SimplifyContext;
 use datafusion::logical_expr::{AggregateUDF, Expr, HigherOrderUDF, ScalarUDF, TableSource, WindowUDF};
 use datafusion::optimizer::simplify_expressions::ExprSimplifier;
@@ -21,8 +22,8 @@ use datafusion::sql::planner::{NullOrdering, ParserOptions, SqlToRel};
 use sqlparser::ast::Value;
 
 use super::labels::Spellings;
-use super::rewrite::Rewriter;
 use super::table_choice::{PastRequest, TableChoice};
+use super::unnest::UnnestPlanner;
 use crate::error::{Error, ErrorKind};
 use crate::zone::Zone;
 use crate::{files, functions, semantics};
@@ -59,12 +60,14 @@ pub(crate) fn base_state() -> &'static SessionState {
     static STATE: LazyLock<SessionState> = LazyLock::new(|| {
         SessionStateBuilder::new()
             .with_config(SessionConfig::new().with_create_default_catalog_and_schema(false))
-            .with_scalar_functions(functions::scalar_functions())
+            .with_scalar_functions([functions::scalar_functions(), semantics::functions()].concat())
             .with_aggregate_functions(functions::aggregate_functions())
             .with_window_functions(SessionStateDefaults::default_window_functions())
             .with_table_function_list(SessionStateDefaults::default_table_functions())
             .with_expr_planners(semantics::expr_planners())
+            .with_relation_planners(vec![Arc::new(UnnestPlanner)])
             .with_analyzer_rules(semantics::analyzer_rules())
+            .with_optimizer_rules(semantics::optimizer_rules())
             .build()
     });
     &STATE
@@ -81,14 +84,21 @@ pub(super) fn simplifier(state: &SessionState, schema: Arc<DFSchema>) -> ExprSim
 }
 
 pub(super) struct Planner<'a> {
-    state: &'a SessionState,
-    rewritten: Rewriter<'a>,
+    pub state: &'a SessionState,
+    environment: &'a dyn Environment,
     pub spellings: RefCell<Spellings>,
+    /// The functions that stand in for CAST, by name.
+    pub casts: HashMap<String, Arc<ScalarUDF>>,
+    /// By the name that stands in for each.
+    pub table_choices: HashMap<String, TableChoice>,
+    /// A table may be asked for more than once, and a view takes time to plan.
+    tables: RefCell<HashMap<TableReference, Arc<dyn TableSource>>>,
 }
 
 impl<'a> Planner<'a> {
-    pub fn new(state: &'a SessionState, mut rewritten: Rewriter<'a>) -> Self {
-        Self { state, spellings: std::mem::take(&mut rewritten.spellings).into(), rewritten }
+    pub fn new(state: &'a SessionState, environment: &'a dyn Environment) -> Self {
+        let (spellings, casts, table_choices, tables) = Default::default();
+        Self { state, environment, spellings, casts, table_choices, tables }
     }
 
     pub fn sql(&self) -> SqlToRel<'_, Self> {
@@ -106,8 +116,11 @@ impl ContextProvider for Planner<'_> {
         if let Some(catalog) = name.catalog() {
             return Err(Error::new(ErrorKind::UnknownDatabase, format!("Unknown catalog '{catalog}'")).into());
         }
-        let environment = self.rewritten.environment;
-        let table = match self.rewritten.table_choices.get(name.table()) {
+        if let Some(source) = self.tables.borrow().get(&name) {
+            return Ok(source.clone());
+        }
+        let environment = self.environment;
+        let table = match self.table_choices.get(name.table()) {
             Some(TableChoice { database, table, partitions, past }) => match past {
                 Some(past) => environment.past(database.as_deref(), table, partitions.as_deref(), past)?,
                 None => environment.table(database.as_deref(), table, partitions.as_deref())?,
@@ -115,7 +128,9 @@ impl ContextProvider for Planner<'_> {
             None => environment.table(name.schema(), name.table(), None)?,
         };
         table.column_spellings.iter().for_each(|column| self.spellings.borrow_mut().remember(column));
-        Ok(provider_as_source(table.provider))
+        let source = provider_as_source(table.provider);
+        self.tables.borrow_mut().insert(name, source.clone());
+        Ok(source)
     }
 
     fn get_table_function_source(&self, name: &str, arguments: Vec<Expr>) -> Result<Arc<dyn TableSource>> {
@@ -142,9 +157,12 @@ impl ContextProvider for Planner<'_> {
         self.state.expr_planners()
     }
 
+    fn get_relation_planners(&self) -> &[Arc<dyn RelationPlanner>] {
+        self.state.relation_planners()
+    }
+
     fn get_function_meta(&self, name: &str) -> Option<Arc<ScalarUDF>> {
-        let cast = self.rewritten.casts.get(name).cloned().map(functions::cast_function);
-        cast.or_else(|| self.state.scalar_functions().get(name).cloned())
+        self.casts.get(name).or_else(|| self.state.scalar_functions().get(name)).cloned()
     }
 
     fn get_higher_order_meta(&self, _name: &str) -> Option<Arc<HigherOrderUDF>> {

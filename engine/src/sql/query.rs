@@ -8,7 +8,6 @@ use sqlparser::ast::{Query, Statement};
 use super::Environment;
 use super::labels::written_labels;
 use super::names::Qualifiers;
-use super::planner::Planner;
 use super::rewrite::Rewriter;
 use crate::error::Result;
 
@@ -24,9 +23,9 @@ pub(crate) fn plan_query(
     environment: &dyn Environment,
 ) -> Result<PlannedQuery> {
     let written = written_labels(&query);
-    let mut rewriter = Rewriter::new(environment, Qualifiers::of(&query));
+    let mut rewriter = Rewriter::new(state, environment, Qualifiers::of(&query));
     rewriter.rewrite(&mut query)?;
-    let planner = Planner::new(state, rewriter);
+    let planner = rewriter.planner;
     let plan = planner.sql().sql_statement_to_plan(Statement::Query(query))?;
     // A WITH clause can carry a statement, and DataFusion's own would reach the disk.
     SQLOptions::new().with_allow_ddl(false).with_allow_dml(false).with_allow_statements(false).verify_plan(&plan)?;

@@ -1,39 +1,41 @@
 //! Rewrites a parsed query or expression into one that DataFusion plans with MySQL's meaning.
 
-use std::collections::HashMap;
-use std::mem::replace;
 use std::ops::ControlFlow;
+use std::sync::Arc;
 
+use datafusion::execution::SessionState;
+use datafusion::logical_expr::ScalarUDF;
 use sqlparser::ast::{
-    BinaryOperator, Expr, FunctionArguments, Ident, JoinConstraint, ObjectName, ObjectNamePart, Query, Select,
-    TableAlias, TableFactor, UnaryOperator, Value, VisitMut, VisitorMut,
+    BinaryOperator, CastKind, Expr, FunctionArguments, Ident, ObjectName, ObjectNamePart, OrderBy, Query, Select,
+    SetExpr, Statement, TableAlias, TableFactor, TableWithJoins, UnaryOperator, Value, VisitMut, VisitorMut, With,
 };
 use wharf_catalog::ColumnType;
 
+use super::clause::{as_condition, take};
 use super::cursor::Cursor;
-use super::labels::{Spellings, order_by_aliases};
 use super::names::{self, Qualifiers};
-use super::table_choice::{TableChoice, take_choice};
+use super::planner::Planner;
+use super::table_choice::take_choice;
 use super::types::parse_cast_type;
-use super::{Environment, using};
+use super::{Environment, chains, collation, grouping, literals, ordering, refusals, unnest, using};
 use crate::error::{Error, Result};
 use crate::functions::{cast_function, own_name, refusal};
-use crate::semantics::{call, rewrite_syntax};
+use crate::semantics::{CaseNest, call, rewrite_syntax, strict_cast_function};
 
 pub(super) struct Rewriter<'a> {
-    pub environment: &'a dyn Environment,
+    environment: &'a dyn Environment,
     qualifiers: Qualifiers,
-    pub spellings: Spellings,
-    /// By the name of the function that stands in for each CAST.
-    pub casts: HashMap<String, ColumnType>,
-    /// By the name that stands in for each.
-    pub table_choices: HashMap<String, TableChoice>,
+    cases: CaseNest,
+    /// For each query that the walk is in, as much of its WITH clause as has been rewritten.
+    scopes: Vec<Option<With>>,
+    /// Knows the names that the rewrite has made up.
+    pub planner: Planner<'a>,
 }
 
 impl<'a> Rewriter<'a> {
-    pub fn new(environment: &'a dyn Environment, qualifiers: Qualifiers) -> Self {
-        let (spellings, casts, table_choices) = Default::default();
-        Self { environment, qualifiers, spellings, casts, table_choices }
+    pub fn new(state: &'a SessionState, environment: &'a dyn Environment, qualifiers: Qualifiers) -> Self {
+        let (cases, scopes) = Default::default();
+        Self { environment, qualifiers, cases, scopes, planner: Planner::new(state, environment) }
     }
 
     pub fn rewrite(&mut self, tree: &mut impl VisitMut) -> Result<()> {
@@ -42,7 +44,7 @@ impl<'a> Rewriter<'a> {
 
     fn fold_alias(&mut self, alias: &mut TableAlias) {
         for column in &mut alias.columns {
-            self.spellings.remember(&column.name.value);
+            self.planner.spellings.get_mut().remember(&column.name.value);
             names::fold(&mut column.name);
         }
     }
@@ -55,14 +57,33 @@ impl<'a> Rewriter<'a> {
                 *expr = Expr::value(self.environment.variable(&ObjectName::from(path.clone()).to_string())?);
             }
             Expr::CompoundIdentifier(path) => self.qualifiers.fold_path(path),
-            Expr::Value(constant) => match &constant.value {
-                Value::Number(digits, _) if digits.contains(['e', 'E']) => {
-                    *expr = self.cast(Expr::value(Value::SingleQuotedString(digits.clone())), "double")?;
+            Expr::Value(constant) => match &mut constant.value {
+                Value::Number(digits, _) => {
+                    if let Some(type_name) = literals::special_type(digits) {
+                        *expr = self.cast(Expr::value(Value::SingleQuotedString(digits.clone())), type_name)?;
+                    }
                 }
+                Value::NationalStringLiteral(text) => constant.value = Value::SingleQuotedString(text.clone()),
                 Value::Placeholder(_) => return Err(Error::unsupported("Parameter markers are not supported")),
                 _ => {}
             },
-            Expr::Prefixed { prefix, value } if prefix.value.to_lowercase().starts_with("_utf8") => *expr = take(value),
+            Expr::Prefixed { prefix, value } => {
+                *expr =
+                    self.cast(take(value), collation::type_of_character_set(prefix.value.trim_start_matches('_'))?)?;
+            }
+            Expr::Collate { expr: value, collation } => {
+                collation::check_binary(collation)?;
+                *expr = take(value);
+            }
+            Expr::Convert { expr: value, charset: Some(charset), .. } => {
+                *expr = self.cast(take(value), collation::type_of_character_set(&charset.to_string())?)?;
+            }
+            Expr::Cast { kind: CastKind::Cast, expr: value, data_type, .. }
+            | Expr::Convert { expr: value, data_type: Some(data_type), .. }
+                if self.throws_exceptions() =>
+            {
+                *expr = self.cast_by(strict_cast_function, take(value), &data_type.to_string())?;
+            }
             Expr::Cast { expr: value, data_type, .. }
             | Expr::Convert { expr: value, data_type: Some(data_type), .. } => {
                 *expr = self.cast(take(value), &data_type.to_string())?;
@@ -97,12 +118,115 @@ impl<'a> Rewriter<'a> {
 
     /// Every cast goes through the conversion table that loads use.
     fn cast(&mut self, value: Expr, type_text: &str) -> Result<Expr> {
-        let column_type = Cursor::read(type_text, |cursor| parse_cast_type(&mut cursor.0))?;
+        self.cast_by(cast_function, value, type_text)
+    }
+
+    fn cast_by(&mut self, function: fn(ColumnType) -> Arc<ScalarUDF>, value: Expr, type_text: &str) -> Result<Expr> {
+        let function = function(Cursor::read(type_text, |cursor| parse_cast_type(&mut cursor.0))?);
         // Under any name but its own, a call gets an alias. See `own_name`.
-        let name = cast_function(column_type.clone()).name().to_owned();
-        let cast = call(&name, vec![value]);
-        self.casts.insert(name, column_type);
+        let cast = call(function.name(), vec![value]);
+        self.planner.casts.insert(function.name().to_owned(), function);
         Ok(cast)
+    }
+
+    fn throws_exceptions(&self) -> bool {
+        let modes = self.environment.variable("@@sql_mode").ok().and_then(Value::into_string);
+        modes.is_some_and(|modes| modes.split(',').any(|mode| mode.trim() == "ALLOW_THROW_EXCEPTION"))
+    }
+
+    fn enter_query(&mut self, query: &mut Query) -> Result<()> {
+        refusals::check_query(query)?;
+        literals::drop_boundless_limit(&mut query.limit_clause);
+        collation::lower_sort_keys(&mut query.order_by);
+        let mut with = query.with.take();
+        let tables = with.as_mut().map(|with| std::mem::take(&mut with.cte_tables));
+        self.scopes.push(with);
+        for mut table in tables.into_iter().flatten() {
+            self.fold_alias(&mut table.alias);
+            self.rewrite(&mut table.query)?;
+            if let Some(Some(with)) = self.scopes.last_mut() {
+                with.cte_tables.push(table);
+            }
+        }
+        Ok(())
+    }
+
+    fn leave_query(&mut self, query: &mut Query) -> Result<()> {
+        if let SetExpr::Select(select) = query.body.as_mut() {
+            self.resolve_names(select, &mut query.order_by)?;
+            ordering::order_by_aliases(select, &mut query.order_by);
+            let (is_outermost, spellings) = (self.scopes.len() == 1, self.planner.spellings.get_mut());
+            query.pipe_operators.extend(ordering::rename_shadowing_aliases(
+                select,
+                &mut query.order_by,
+                is_outermost,
+                spellings,
+            ));
+        } else {
+            let mut branches = vec![query.body.as_mut()];
+            while let Some(branch) = branches.pop() {
+                refusals::check_branch(branch)?;
+                match branch {
+                    SetExpr::Select(select) => self.resolve_names(select, &mut None)?,
+                    SetExpr::SetOperation { left, right, .. } => branches.extend([left.as_mut(), right.as_mut()]),
+                    _ => {}
+                }
+            }
+        }
+        query.with = self.scopes.pop().flatten();
+        Ok(())
+    }
+
+    fn enter_select(&mut self, select: &mut Select) -> Result<()> {
+        refusals::check_select(select)?;
+        if let [from] = select.from.as_slice()
+            && from.joins.is_empty()
+            && matches!(&from.relation, TableFactor::Table { name, .. } if name.to_string().eq_ignore_ascii_case("dual"))
+        {
+            select.from.clear();
+        }
+        self.planner.spellings.get_mut().name_items(select);
+        collation::strip_shown(select);
+        for condition in [&mut select.selection, &mut select.having, &mut select.qualify].into_iter().flatten() {
+            *condition = as_condition(take(condition));
+        }
+        Ok(())
+    }
+
+    fn enter_table(&mut self, factor: &mut TableFactor) -> Result<()> {
+        refusals::check_table(factor)?;
+        unnest::recognize(factor)?;
+        self.planner.table_choices.extend(take_choice(factor)?);
+        if let Some(alias) = names::table_alias(factor) {
+            self.fold_alias(alias);
+        }
+        Ok(())
+    }
+
+    fn resolve_names(&self, select: &mut Select, order_by: &mut Option<OrderBy>) -> Result<()> {
+        using::resolve(select, order_by, &|table| self.columns_of(table))?;
+        unnest::bracket(&mut select.from);
+        grouping::resolve_having(select, order_by, self.planner.state);
+        refusals::check_filters(select)?;
+        grouping::apply_modifier(select)
+    }
+
+    /// Plans a table that has been rewritten, inside the WITH clauses around it.
+    fn columns_of(&self, table: &TableFactor) -> Result<Vec<String>> {
+        if let TableFactor::UNNEST { alias: Some(alias), .. } = table {
+            return Ok(alias.columns.iter().map(|column| column.name.value.clone()).collect());
+        }
+        let mut query = Cursor::read("SELECT * FROM t", Cursor::query)?;
+        if let SetExpr::Select(select) = query.body.as_mut() {
+            select.from = vec![TableWithJoins { relation: table.clone(), joins: Vec::new() }];
+        }
+        for with in self.scopes.iter().rev().flatten() {
+            let mut outer = Cursor::read("SELECT 1", Cursor::query)?;
+            (outer.with, *outer.body) = (Some(with.clone()), SetExpr::Query(query));
+            query = outer;
+        }
+        let plan = self.planner.sql().sql_statement_to_plan(Statement::Query(query))?;
+        Ok(plan.schema().fields().iter().map(|field| field.name().clone()).collect())
     }
 }
 
@@ -110,69 +234,34 @@ impl VisitorMut for Rewriter<'_> {
     type Break = Error;
 
     fn pre_visit_query(&mut self, query: &mut Query) -> ControlFlow<Error> {
-        for table in query.with.iter_mut().flat_map(|with| &mut with.cte_tables) {
-            self.fold_alias(&mut table.alias);
-        }
-        ControlFlow::Continue(())
-    }
-
-    fn pre_visit_select(&mut self, select: &mut Select) -> ControlFlow<Error> {
-        if select.into.is_some() {
-            return ControlFlow::Break(Error::unsupported("SELECT … INTO is not supported"));
-        }
-        if !select.connect_by.is_empty() {
-            return ControlFlow::Break(Error::unsupported("CONNECT BY is not supported; use WITH RECURSIVE"));
-        }
-        if let [from] = select.from.as_slice()
-            && from.joins.is_empty()
-            && matches!(&from.relation, TableFactor::Table { name, .. } if name.to_string().eq_ignore_ascii_case("dual"))
-        {
-            select.from.clear();
-        }
-        self.spellings.name_items(select);
-        for constraint in names::join_constraints(select) {
-            match constraint {
-                JoinConstraint::On(condition) => *condition = as_condition(take(condition)),
-                JoinConstraint::Using(columns) => columns.iter_mut().for_each(names::fold_last),
-                JoinConstraint::Natural | JoinConstraint::None => {}
-            }
-        }
-        for condition in select.selection.iter_mut().chain(&mut select.having) {
-            *condition = as_condition(take(condition));
-        }
-        ControlFlow::Continue(())
-    }
-
-    fn post_visit_select(&mut self, select: &mut Select) -> ControlFlow<Error> {
-        flow(using::resolve_select(select))
+        flow(self.enter_query(query))
     }
 
     fn post_visit_query(&mut self, query: &mut Query) -> ControlFlow<Error> {
-        flow(using::resolve_order(query).map(|()| order_by_aliases(query)))
+        flow(self.leave_query(query))
+    }
+
+    fn pre_visit_select(&mut self, select: &mut Select) -> ControlFlow<Error> {
+        flow(self.enter_select(select))
     }
 
     fn pre_visit_table_factor(&mut self, factor: &mut TableFactor) -> ControlFlow<Error> {
-        if let Some(clause) = ignored_clause(factor) {
-            return ControlFlow::Break(Error::unsupported(format!("{clause} is not supported")));
-        }
-        match take_choice(factor) {
-            Ok(choice) => self.table_choices.extend(choice),
-            Err(error) => return ControlFlow::Break(error),
-        }
-        if let Some(alias) = names::table_alias(factor) {
-            self.fold_alias(alias);
-        }
-        ControlFlow::Continue(())
+        flow(self.enter_table(factor))
     }
 
     fn pre_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Error> {
         if let Expr::CompoundFieldAccess { root, access_chain } = expr {
             names::separate_path_from_fields(root, access_chain);
         }
+        chains::balance(expr);
+        literals::read_operands(expr);
+        collation::lower_compared(expr);
+        self.cases.enter(expr);
         ControlFlow::Continue(())
     }
 
     fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Error> {
+        self.cases.leave(expr);
         flow(self.expression(expr))
     }
 }
@@ -181,30 +270,10 @@ fn flow(outcome: Result<()>) -> ControlFlow<Error> {
     outcome.err().map_or(ControlFlow::Continue(()), ControlFlow::Break)
 }
 
-/// A clause that DataFusion would pass over without a word.
-fn ignored_clause(factor: &TableFactor) -> Option<&'static str> {
-    match factor {
-        TableFactor::Table { sample: Some(_), .. } | TableFactor::Derived { sample: Some(_), .. } => {
-            Some("TABLESAMPLE")
-        }
-        TableFactor::Table { with_ordinality: true, .. } => Some("WITH ORDINALITY"),
-        _ => None,
-    }
-}
-
 pub(super) fn is_variable(name: &Ident) -> bool {
     name.quote_style.is_none() && name.value.starts_with('@')
 }
 
-/// Planning the AND turns a number into a truth value, and the optimizer drops the rest.
-fn as_condition(expr: Expr) -> Expr {
-    Expr::BinaryOp { left: Box::new(expr), op: BinaryOperator::And, right: Box::new(Expr::value(Value::Boolean(true))) }
-}
-
 fn not(expr: Expr) -> Expr {
     Expr::UnaryOp { op: UnaryOperator::Not, expr: Box::new(as_condition(expr)) }
-}
-
-fn take(expr: &mut Expr) -> Expr {
-    replace(expr, Expr::value(Value::Null))
 }

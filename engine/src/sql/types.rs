@@ -13,6 +13,9 @@ use crate::error::{Error, Result};
 /// The catalog reads JSON to a depth of 128, and a struct takes three levels.
 const MAX_NESTING: usize = 14;
 const DEFAULT_VARCHAR_BYTES: u32 = 65_533;
+/// `FLOAT(p)` asks for `p` bits of precision.
+const FLOAT_BITS: u32 = 24;
+const DOUBLE_BITS: u32 = 53;
 
 pub(super) fn parse_type(parser: &mut Parser) -> Result<ColumnType> {
     let mut types = TypeParser { parser, closed_early: false };
@@ -35,7 +38,6 @@ pub(super) fn parse_cast_type(parser: &mut Parser) -> Result<ColumnType> {
     let column_type = match &parser.peek_token_ref().token {
         token if is_word(token, "signed") => ColumnType::BigInt,
         token if is_word(token, "unsigned") => ColumnType::Decimal { precision: 20, scale: 0 },
-        token if is_word(token, "timestamp") && !has_length => ColumnType::DATETIME,
         token if is_word(token, "char") && !has_length => ColumnType::String,
         _ => return parse_type(parser),
     };
@@ -141,29 +143,34 @@ fn scalar_type(name: &str, sizes: &[u64]) -> Result<ColumnType> {
         ("BOOLEAN" | "BOOL", 0) => ColumnType::Boolean,
         ("TINYINT", 0 | 1) => ColumnType::TinyInt,
         ("SMALLINT", 0 | 1) => ColumnType::SmallInt,
-        ("INT" | "INTEGER", 0 | 1) => ColumnType::Int,
+        ("INT" | "INTEGER" | "MEDIUMINT", 0 | 1) => ColumnType::Int,
         ("BIGINT", 0 | 1) => ColumnType::BigInt,
         ("LARGEINT", 0 | 1) => ColumnType::LargeInt,
         ("FLOAT", 0) => ColumnType::Float,
-        ("DOUBLE", 0) => ColumnType::Double,
+        ("FLOAT", 1) if within("precision", sizes[0], 0..=DOUBLE_BITS)? <= FLOAT_BITS => ColumnType::Float,
+        ("FLOAT", 1) | ("DOUBLE" | "REAL", 0) => ColumnType::Double,
         ("DECIMAL" | "NUMERIC" | "DECIMALV2" | "DECIMALV3" | "DECIMAL32" | "DECIMAL64" | "DECIMAL128", 0..=2) => {
             let precision = within("precision", sizes.first().copied().unwrap_or(10), 1..=38)?;
             let scale = within("scale", sizes.get(1).copied().unwrap_or(0), 0..=precision)?;
             ColumnType::Decimal { precision: precision as u8, scale: scale as u8 }
         }
         ("DATE" | "DATEV2", 0) => ColumnType::Date,
-        ("DATETIME" | "DATETIMEV2", 0 | 1) => {
+        ("DATETIME" | "DATETIMEV2" | "TIMESTAMP", 0 | 1) => {
             let digits = sizes.first().map(|&digits| within("precision", digits, 0..=6)).transpose()?;
             ColumnType::DateTime { fraction_digits: digits.map(|digits| digits as u8) }
         }
-        ("CHAR", 0 | 1) => ColumnType::Char { max_bytes: length(1, 255)? },
-        ("VARCHAR", 0 | 1) => ColumnType::Varchar { max_bytes: length(DEFAULT_VARCHAR_BYTES, ColumnType::MAX_BYTES)? },
-        ("STRING" | "TEXT", 0) => ColumnType::String,
+        ("CHAR" | "NCHAR", 0 | 1) => ColumnType::Char { max_bytes: length(1, 255)? },
+        ("VARCHAR" | "NVARCHAR", 0 | 1) => {
+            ColumnType::Varchar { max_bytes: length(DEFAULT_VARCHAR_BYTES, ColumnType::MAX_BYTES)? }
+        }
+        ("STRING" | "TINYTEXT" | "MEDIUMTEXT" | "LONGTEXT", 0) | ("TEXT", 0 | 1) => ColumnType::String,
         ("VARBINARY" | "BINARY", 0 | 1) => {
             ColumnType::Varbinary { max_bytes: length(ColumnType::MAX_BYTES, ColumnType::MAX_BYTES)? }
         }
+        ("TINYBLOB" | "MEDIUMBLOB" | "LONGBLOB", 0) | ("BLOB", 0 | 1) => {
+            ColumnType::Varbinary { max_bytes: ColumnType::MAX_BYTES }
+        }
         ("JSON" | "JSONB" | "VARIANT", 0) => ColumnType::Json,
-        ("TIMESTAMP", _) => return Err(Error::unsupported("The type TIMESTAMP is not supported; use DATETIME")),
         (_, 0) => return Err(Error::unsupported(format!("The type {name} is not supported"))),
         (_, count) => return Err(Error::unsupported(format!("The type {name} with {count} size(s) is not supported"))),
     })

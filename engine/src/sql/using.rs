@@ -1,241 +1,250 @@
-//! Gives the shared columns of `JOIN … USING` their meaning.
+//! Gives the shared columns of `JOIN … USING` and `NATURAL JOIN` their meaning.
 //!
 //! DataFusion keeps both sides' copies and reads either for a bare name, even the one that an outer
-//! join fills with NULL. So each bare name is spelled out, once names are in lower case:
+//! join fills with NULL. So the join and each bare name are spelled out, once names are in lower case:
 //!
 //! ```text
 //! SELECT * FROM a RIGHT JOIN b USING (k) WHERE k > 1
-//! SELECT b.k, a.* EXCLUDE (k), b.* EXCLUDE (k) FROM a RIGHT JOIN b USING (k) WHERE b.k > 1
+//! SELECT b.k, a.* EXCLUDE (k), b.* EXCLUDE (k) FROM a RIGHT JOIN b ON a.k = b.k WHERE b.k > 1
 //! ```
 
-use std::convert::Infallible;
-use std::ops::ControlFlow;
-
 use sqlparser::ast::{
-    ExcludeSelectItem, Expr, Ident, Join, JoinConstraint, JoinOperator, ObjectName, ObjectNamePart, Query, Select,
-    SelectItem, SelectItemQualifiedWildcardKind, SetExpr, TableFactor, TableWithJoins, VisitMut, VisitorMut,
+    BinaryOperator, ExcludeSelectItem, Expr, Ident, Join, JoinConstraint, JoinOperator, ObjectName, ObjectNamePart,
+    OrderBy, Select, SelectItem, SelectItemQualifiedWildcardKind, TableFactor, TableWithJoins, VisitMut,
     WildcardAdditionalOptions,
 };
 
-use super::labels::written_label;
-use crate::error::{Error, Result};
+use super::clause::{and, as_condition, replace_names, take};
+use super::labels::item_named;
+use crate::error::{Error, ErrorKind, Result};
 use crate::semantics::call;
 
-pub(super) fn resolve_select(select: &mut Select) -> Result<()> {
-    let joins = Joins::of(&select.from)?;
-    if joins.shared.is_empty() && !joins.has_unplaced {
+/// Plans a table to learn the names of its columns, so it is asked only when the text leaves them open.
+type ColumnsOf<'a> = &'a dyn Fn(&TableFactor) -> Result<Vec<String>>;
+
+/// Leaves every join with an ON condition, or with none.
+pub(super) fn resolve(select: &mut Select, order_by: &mut Option<OrderBy>, columns_of: ColumnsOf) -> Result<()> {
+    let mut row = Row::default();
+    for chain in &mut select.from {
+        row.0.extend(Row::of_chain(chain, columns_of)?.0);
+    }
+    if !row.0.iter().any(|part| matches!(part, Part::Shared { .. })) {
         return Ok(());
     }
-    let is_alias = |name: &str| {
-        select
-            .projection
-            .iter()
-            .any(|item| matches!(item, SelectItem::ExprWithAlias { alias, .. } if alias.value == name))
-    };
-    joins.spell_out(&mut select.having, is_alias);
-    joins.spell_out(&mut select.qualify, is_alias);
-    joins.spell_out(&mut select.selection, |_| false);
-    joins.spell_out(&mut select.group_by, |_| false);
     for mut item in std::mem::take(&mut select.projection) {
         match &item {
-            SelectItem::Wildcard(_) => select.projection.extend(joins.wildcard()?.unwrap_or_else(|| vec![item])),
+            SelectItem::Wildcard(_) => {
+                select.projection.extend(row.0.iter().map(Part::item).collect::<Result<Vec<_>>>()?);
+            }
             SelectItem::UnnamedExpr(Expr::Identifier(name)) => {
-                select.projection.push(joins.find(&name.value).map(Shared::item).unwrap_or(item));
+                select.projection.push(row.shared(&name.value).map_or(item.clone(), |value| named(value, name)));
             }
             _ => {
-                joins.spell_out(&mut item, |_| false);
+                row.spell_out(&mut item);
                 select.projection.push(item);
             }
         }
     }
+    row.spell_out(&mut select.selection);
+    row.spell_out(&mut select.group_by);
+    row.spell_out(&mut select.named_window);
+    let unless_selected = |name: &str| row.shared(name).filter(|_| item_named(&select.projection, name).is_none());
+    replace_names(&mut select.having, unless_selected);
+    replace_names(&mut select.qualify, unless_selected);
+    replace_names(order_by, unless_selected);
     Ok(())
 }
 
-/// A name that the select list gives stands for that item.
-pub(super) fn resolve_order(query: &mut Query) -> Result<()> {
-    if let SetExpr::Select(select) = query.body.as_ref() {
-        let is_selected =
-            |name: &str| select.projection.iter().any(|item| written_label(item).is_none_or(|label| label == name));
-        Joins::of(&select.from)?.spell_out(&mut query.order_by, is_selected);
-    }
-    Ok(())
-}
-
+/// What some joined tables show, in the order of `*`.
 #[derive(Default)]
-struct Joins {
-    /// Every table that shows in `*`, by its qualifier if it has one.
-    tables: Vec<Option<Vec<Ident>>>,
-    shared: Vec<Shared>,
-    /// Whether the text leaves open which of several tables holds some shared column.
-    has_unplaced: bool,
-    has_outer: bool,
+struct Row<'a>(Vec<Part<'a>>);
+
+enum Part<'a> {
+    Shared { name: Ident, value: Box<Expr> },
+    Table { table: &'a TableFactor, given_up: Vec<Ident> },
 }
 
-struct Shared {
-    name: Ident,
-    holders: Vec<Vec<Ident>>,
-    /// The value is that of the first of these whose column is not NULL.
-    sources: Vec<Vec<Ident>>,
-    /// By the latest join on this column.
-    kept: Kept,
-}
-
-#[derive(Clone, Copy, PartialEq)]
+/// The sides whose rows a join keeps without a match, or the only side that it shows.
+#[derive(Clone, Copy)]
 enum Kept {
-    Matches,
     Left,
     Right,
     Both,
+    LeftAlone,
+    RightAlone,
 }
 
-impl Joins {
-    fn of(from: &[TableWithJoins]) -> Result<Self> {
-        let mut joins = Self::default();
-        for chain in from {
-            let mut lone_table = qualifier(&chain.relation);
-            joins.tables.push(lone_table.clone());
-            for join in &chain.joins {
-                // A semi or anti join hides one side, so DataFusion has no choice to make there.
-                let Some((kept, constraint)) = kind(join) else { return Ok(Self::default()) };
-                let (left, right) = (lone_table.take(), qualifier(&join.relation));
-                match constraint {
-                    JoinConstraint::Natural if kept != Kept::Matches => {
-                        return Err(Error::unsupported("A NATURAL outer join is not supported; use USING or ON"));
-                    }
-                    JoinConstraint::Natural => joins.has_unplaced = true,
-                    JoinConstraint::Using(columns) => {
-                        for name in columns.iter().filter_map(|column| column.0.last()?.as_ident()) {
-                            joins.share(name, kept, left.clone(), right.clone())?;
-                        }
-                    }
-                    JoinConstraint::On(_) | JoinConstraint::None => {}
-                }
-                joins.tables.push(right);
-            }
+impl<'a> Row<'a> {
+    fn of_table(table: &'a mut TableFactor, columns_of: ColumnsOf) -> Result<Self> {
+        if let TableFactor::NestedJoin { table_with_joins, alias: Some(_) } = table {
+            Row::of_chain(table_with_joins, columns_of)?;
         }
-        Ok(joins)
+        match table {
+            TableFactor::NestedJoin { table_with_joins, alias: None } => Self::of_chain(table_with_joins, columns_of),
+            table => Ok(Self(vec![Part::Table { table, given_up: Vec::new() }])),
+        }
     }
 
-    fn share(&mut self, name: &Ident, kept: Kept, left: Option<Vec<Ident>>, right: Option<Vec<Ident>>) -> Result<()> {
-        let (mut holders, mut sources) = (Vec::from_iter(left.clone()), Vec::from_iter(left));
-        if let Some(earlier) = self.shared.extract_if(.., |shared| shared.name.value == name.value).last() {
-            // DataFusion would match the first table's copy, which that join may have filled with NULL.
-            if matches!(earlier.kept, Kept::Right | Kept::Both) {
-                return Err(Error::unsupported(format!(
-                    "USING ({name}) cannot follow a RIGHT or FULL join on it; use ON"
-                )));
-            }
-            (holders, sources) = (earlier.holders, earlier.sources);
+    fn of_chain(chain: &'a mut TableWithJoins, columns_of: ColumnsOf) -> Result<Self> {
+        let mut row = Self::of_table(&mut chain.relation, columns_of)?;
+        for Join { relation, join_operator, .. } in &mut chain.joins {
+            row = row.join(Self::of_table(relation, columns_of)?, join_operator, columns_of)?;
         }
-        let is_placed = !sources.is_empty() && right.is_some();
-        self.has_unplaced |= !is_placed;
-        self.has_outer |= kept != Kept::Matches;
+        Ok(row)
+    }
+
+    fn join(mut self, mut right: Self, operator: &mut JoinOperator, columns_of: ColumnsOf) -> Result<Self> {
+        let (kept, constraint) = kind(operator)?;
+        let names = match constraint {
+            JoinConstraint::Using(columns) => {
+                columns.iter().filter_map(|column| Some(column.0.last()?.as_ident()?.value.to_lowercase())).collect()
+            }
+            JoinConstraint::Natural => {
+                let others = right.names(columns_of)?;
+                self.names(columns_of)?.into_iter().filter(|name| others.contains(name)).collect()
+            }
+            JoinConstraint::On(condition) => {
+                replace_names(condition, |name| self.shared(name).xor(right.shared(name)));
+                *condition = as_condition(take(condition));
+                Vec::new()
+            }
+            JoinConstraint::None => Vec::new(),
+        };
+        let (mut parts, mut matches) = (Vec::new(), Vec::new());
+        for name in names.into_iter().map(|name: String| Ident::with_quote('`', name)) {
+            let (ours, theirs) = (self.give_up(&name, columns_of)?, right.give_up(&name, columns_of)?);
+            let value = match kept {
+                Kept::Left | Kept::LeftAlone => ours.clone(),
+                Kept::Right | Kept::RightAlone => theirs.clone(),
+                Kept::Both => call("coalesce", vec![ours.clone(), theirs.clone()]),
+            };
+            matches.push(Expr::BinaryOp { left: Box::new(ours), op: BinaryOperator::Eq, right: Box::new(theirs) });
+            parts.push(Part::Shared { name, value: Box::new(value) });
+        }
+        if !matches!(constraint, JoinConstraint::On(_)) {
+            *constraint = matches.into_iter().reduce(and).map_or(JoinConstraint::None, JoinConstraint::On);
+        }
         match kept {
-            Kept::Matches if sources.is_empty() => sources.extend(right.clone()),
-            Kept::Matches | Kept::Left => {}
-            Kept::Right if right.is_some() => sources = Vec::from_iter(right.clone()),
-            Kept::Both if is_placed => sources.extend(right.clone()),
-            Kept::Right | Kept::Both => {
-                return Err(Error::unsupported(format!("This outer join cannot take USING ({name}); use ON")));
+            Kept::LeftAlone => parts.extend(self.0),
+            Kept::RightAlone => parts.extend(right.0),
+            Kept::Left | Kept::Right | Kept::Both => parts.extend(self.0.into_iter().chain(right.0)),
+        }
+        Ok(Self(parts))
+    }
+
+    fn names(&self, columns_of: ColumnsOf) -> Result<Vec<String>> {
+        Ok(self.0.iter().map(|part| part.names(columns_of)).collect::<Result<Vec<_>>>()?.concat())
+    }
+
+    /// Takes a column out of the row, and returns its value.
+    fn give_up(&mut self, name: &Ident, columns_of: ColumnsOf) -> Result<Expr> {
+        let is_shared = self.shared(&name.value).is_some();
+        let mut holders = Vec::new();
+        for (position, part) in self.0.iter().enumerate() {
+            let holds = match part {
+                Part::Shared { name: shared, .. } => shared == name,
+                Part::Table { .. } => {
+                    !is_shared && (self.0.len() == 1 || part.names(columns_of)?.contains(&name.value))
+                }
+            };
+            holders.extend(holds.then_some(position));
+        }
+        let position = match holders[..] {
+            [only] => only,
+            [] => {
+                return Err(Error::new(ErrorKind::UnknownColumn, format!("Unknown column '{}' in USING", name.value)));
+            }
+            _ => return Err(Error::invalid(format!("Column '{}' in USING is ambiguous", name.value))),
+        };
+        match &mut self.0[position] {
+            Part::Table { table, given_up } => {
+                given_up.push(name.clone());
+                Ok(Expr::CompoundIdentifier([qualifier(table)?, vec![name.clone()]].concat()))
+            }
+            Part::Shared { value, .. } => {
+                let value = take(value);
+                self.0.remove(position);
+                Ok(value)
             }
         }
-        holders.extend(right);
-        self.shared.extend((!sources.is_empty()).then(|| Shared { name: name.clone(), holders, sources, kept }));
-        Ok(())
     }
 
-    fn find(&self, name: &str) -> Option<&Shared> {
-        self.shared.iter().find(|shared| shared.name.value == name)
+    /// None also if several joins share a column of this name, so that it is reported as ambiguous.
+    fn shared(&self, wanted: &str) -> Option<Expr> {
+        let mut values = self.0.iter().filter_map(|part| match part {
+            Part::Shared { name, value } if name.value == wanted => Some(Expr::clone(value)),
+            _ => None,
+        });
+        values.next().filter(|_| values.next().is_none())
     }
 
-    /// The items that `*` stands for, or None where any copy of a shared column will do.
-    fn wildcard(&self) -> Result<Option<Vec<SelectItem>>> {
-        let Some(tables) = self.tables.iter().cloned().collect::<Option<Vec<_>>>().filter(|_| !self.has_unplaced)
-        else {
-            let refusal = "SELECT * is not supported over this outer join with USING; name the columns or use ON";
-            return if self.has_outer { Err(Error::unsupported(refusal)) } else { Ok(None) };
-        };
-        let own_columns = |table: Vec<Ident>| {
-            let held = self.shared.iter().filter(|shared| shared.holders.contains(&table));
-            let opt_exclude =
-                Some(ExcludeSelectItem::Multiple(held.map(|shared| shared.name.clone().into()).collect()));
-            let options = WildcardAdditionalOptions { opt_exclude, ..Default::default() };
-            SelectItem::QualifiedWildcard(SelectItemQualifiedWildcardKind::ObjectName(ObjectName::from(table)), options)
-        };
-        Ok(Some(self.shared.iter().map(Shared::item).chain(tables.into_iter().map(own_columns)).collect()))
-    }
-
-    fn spell_out(&self, clause: &mut impl VisitMut, is_taken: impl Fn(&str) -> bool) {
-        let shared = self.shared.iter().filter(|shared| !is_taken(&shared.name.value)).collect();
-        let ControlFlow::Continue(()) = clause.visit(&mut Speller { shared, subquery_depth: 0 });
+    fn spell_out(&self, clause: &mut impl VisitMut) {
+        replace_names(clause, |name| self.shared(name));
     }
 }
 
-impl Shared {
-    fn value(&self) -> Expr {
-        let column = |table: &Vec<Ident>| Expr::CompoundIdentifier(table.iter().chain([&self.name]).cloned().collect());
-        match self.sources.as_slice() {
-            [only] => column(only),
-            several => call("coalesce", several.iter().map(column).collect()),
-        }
+impl Part<'_> {
+    fn names(&self, columns_of: ColumnsOf) -> Result<Vec<String>> {
+        Ok(match self {
+            Self::Shared { name, .. } => vec![name.value.clone()],
+            Self::Table { table, given_up } => {
+                let is_kept = |name: &String| !given_up.iter().any(|other| other.value == *name);
+                columns_of(table)?.into_iter().filter(is_kept).collect()
+            }
+        })
     }
 
-    fn item(&self) -> SelectItem {
-        match self.value() {
-            column @ Expr::CompoundIdentifier(_) => SelectItem::UnnamedExpr(column),
-            expr => SelectItem::ExprWithAlias { expr, alias: self.name.clone() },
-        }
-    }
-}
-
-struct Speller<'a> {
-    shared: Vec<&'a Shared>,
-    /// A subquery's names are first of all its own tables'.
-    subquery_depth: usize,
-}
-
-impl VisitorMut for Speller<'_> {
-    type Break = Infallible;
-
-    fn pre_visit_query(&mut self, _: &mut Query) -> ControlFlow<Infallible> {
-        self.subquery_depth += 1;
-        ControlFlow::Continue(())
-    }
-
-    fn post_visit_query(&mut self, _: &mut Query) -> ControlFlow<Infallible> {
-        self.subquery_depth -= 1;
-        ControlFlow::Continue(())
-    }
-
-    fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Infallible> {
-        if let (0, Expr::Identifier(name)) = (self.subquery_depth, &*expr)
-            && let Some(shared) = self.shared.iter().find(|shared| shared.name.value == name.value)
-        {
-            *expr = shared.value();
-        }
-        ControlFlow::Continue(())
+    fn item(&self) -> Result<SelectItem> {
+        Ok(match self {
+            Self::Shared { name, value } => named(Expr::clone(value), name),
+            Self::Table { table, given_up } => {
+                let opt_exclude = Some(ExcludeSelectItem::Multiple(given_up.iter().cloned().map(Into::into).collect()));
+                SelectItem::QualifiedWildcard(
+                    SelectItemQualifiedWildcardKind::ObjectName(ObjectName::from(qualifier(table)?)),
+                    WildcardAdditionalOptions { opt_exclude, ..Default::default() },
+                )
+            }
+        })
     }
 }
 
-fn kind(join: &Join) -> Option<(Kept, &JoinConstraint)> {
+fn named(value: Expr, name: &Ident) -> SelectItem {
+    match value {
+        column @ Expr::CompoundIdentifier(_) => SelectItem::UnnamedExpr(column),
+        expr => SelectItem::ExprWithAlias { expr, alias: name.clone() },
+    }
+}
+
+fn kind(operator: &mut JoinOperator) -> Result<(Kept, &mut JoinConstraint)> {
     use JoinOperator::*;
-    match &join.join_operator {
-        Join(constraint) | Inner(constraint) | CrossJoin(constraint) => Some((Kept::Matches, constraint)),
-        Left(constraint) | LeftOuter(constraint) => Some((Kept::Left, constraint)),
-        Right(constraint) | RightOuter(constraint) => Some((Kept::Right, constraint)),
-        FullOuter(constraint) => Some((Kept::Both, constraint)),
-        _ => None,
+    // DataFusion knows these two only by their plain name.
+    if let CrossJoin(constraint) | StraightJoin(constraint) = operator {
+        *operator = Inner(std::mem::replace(constraint, JoinConstraint::None));
     }
+    Ok(match operator {
+        Join(constraint) | Inner(constraint) | Left(constraint) | LeftOuter(constraint) => (Kept::Left, constraint),
+        Right(constraint) | RightOuter(constraint) => (Kept::Right, constraint),
+        FullOuter(constraint) => (Kept::Both, constraint),
+        LeftSemi(constraint) | LeftAnti(constraint) => (Kept::LeftAlone, constraint),
+        RightSemi(constraint) | RightAnti(constraint) => (Kept::RightAlone, constraint),
+        _ => {
+            return Err(Error::unsupported(
+                "APPLY, ASOF and ARRAY joins, and SEMI or ANTI without a side, are not supported",
+            ));
+        }
+    })
 }
 
-fn qualifier(table: &TableFactor) -> Option<Vec<Ident>> {
+fn qualifier(table: &TableFactor) -> Result<Vec<Ident>> {
     match table {
         TableFactor::Table { alias: Some(alias), .. }
         | TableFactor::Derived { alias: Some(alias), .. }
-        | TableFactor::NestedJoin { alias: Some(alias), .. } => Some(vec![alias.name.clone()]),
+        | TableFactor::UNNEST { alias: Some(alias), .. }
+        | TableFactor::NestedJoin { alias: Some(alias), .. } => Ok(vec![alias.name.clone()]),
         TableFactor::Table { name, args: None, .. } => {
-            Some(name.0.iter().filter_map(ObjectNamePart::as_ident).cloned().collect())
+            Ok(name.0.iter().filter_map(ObjectNamePart::as_ident).cloned().collect())
         }
-        _ => None,
+        TableFactor::Table { name, .. } => Ok(vec![Ident::new(format!("{name}()"))]),
+        _ => Err(Error::invalid("Beside a join with USING, every derived table must have its own alias")),
     }
 }
