@@ -6,10 +6,11 @@ from pathlib import Path
 
 
 def add_choice_of_several(
-    parser: argparse.ArgumentParser, flag: str, names: Collection[str]
+    parser: argparse.ArgumentParser, flag: str, names: Collection[str], default: str | None = None
 ) -> None:
+    every = ",".join(names)
     parser.add_argument(
-        flag, type=_subset_of(names), default=",".join(names), help="default: %(default)s"
+        flag, type=_subset_of(names), default=default or every, help="default: %(default)s"
     )
 
 
@@ -20,6 +21,15 @@ def add_wharf_binary(parser: argparse.ArgumentParser) -> None:
         metavar="PATH",
         help="the binary to measure; default: build one in release mode",
     )
+
+
+def positive(number: Callable[[str], float]) -> Callable[[str], float]:
+    def positive_number(text: str) -> float:
+        if not number(text) > 0:
+            raise ValueError(text)
+        return number(text)
+
+    return positive_number
 
 
 def _subset_of(names: Collection[str]) -> Callable[[str], list[str]]:

@@ -25,6 +25,13 @@ def reset_peak_memory(pid: int) -> None:
     Path(f"/proc/{pid}/clear_refs").write_text("5")
 
 
+def processor_seconds(pid: int) -> float:
+    """The time that all threads of a process have run, in it and in the kernel."""
+    after_name = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    user_ticks, kernel_ticks = map(int, after_name[11:13])
+    return (user_ticks + kernel_ticks) / os.sysconf("SC_CLK_TCK")
+
+
 def directory_bytes(directory: Path) -> int:
     return sum(path.stat().st_size for path in directory.rglob("*") if path.is_file())
 

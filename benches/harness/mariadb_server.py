@@ -46,5 +46,9 @@ class MariadbServer:
     def pid(self) -> int:
         return self._daemon.pid
 
+    def version(self) -> str:
+        with self.connect() as client:
+            return f"MariaDB {client.query('SELECT version()')[0][0].partition('-')[0]}"
+
     def connect(self) -> Client:
         return Client(host=LOOPBACK, port=self.mysql_port, password="")

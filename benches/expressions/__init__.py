@@ -1,0 +1,1 @@
+"""Seeded expressions, evaluated by Wharf and by a MariaDB server."""

@@ -1,0 +1,43 @@
+"""A benchmark's tables, generated once as Parquet, and the text of its queries."""
+
+import subprocess
+import sysconfig
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.cache import cached
+
+QUERY_COUNTS = {"tpch": 22, "tpcds": 99}
+
+
+@dataclass(frozen=True)
+class Suite:
+    name: str
+    directory: Path
+    tables: dict[str, Path]
+    queries: dict[int, str]
+
+
+def cached_suite(name: str, scale: float) -> Suite:
+    directory = cached("bench") / f"{name}-{scale:g}"
+    if not directory.exists():
+        directory.parent.mkdir(parents=True, exist_ok=True)
+        # The rename comes last, so an interrupted run never leaves half a data set.
+        with tempfile.TemporaryDirectory(dir=directory.parent) as scratch:
+            staged = Path(scratch, "staged")
+            generator = Path(sysconfig.get_path("scripts"), "tpcgen-cli")
+            options = ["--quiet", f"--scale-factor={scale}", f"--output-dir={staged}"]
+            subprocess.run([generator, name, "parquet", *options], check=True)
+            # It describes the generator's run, and no query reads it.
+            (staged / "dbgen_version.parquet").unlink(missing_ok=True)
+            staged.rename(directory)
+    tables = {path.stem: path for path in sorted(directory.glob("*.parquet"))}
+    return Suite(name, directory, tables, _queries(name))
+
+
+def _queries(name: str) -> dict[int, str]:
+    files = sorted(cached(f"tpc-queries/{name}").rglob("*.sql"))
+    if len(files) != QUERY_COUNTS[name]:
+        raise RuntimeError(f"found {len(files)} queries of {name}, not {QUERY_COUNTS[name]}")
+    return {int(path.stem.lstrip("q")): path.read_text().strip().rstrip(";") for path in files}

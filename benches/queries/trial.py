@@ -1,0 +1,44 @@
+"""Runs one query on both engines."""
+
+import math
+import time
+from dataclasses import dataclass
+
+import pymysql
+
+from harness.client import Row
+from queries.agreement import difference, with_ties_broken
+from queries.engines import Engine
+
+
+@dataclass(frozen=True)
+class Trial:
+    rows: int
+    wharf_seconds: float
+    duckdb_seconds: float
+    has_ties: bool
+    """The answers were the same only once every column was added to ORDER BY."""
+    failure: str | None
+
+
+def run_trial(sql: str, wharf: Engine, duckdb: Engine, runs: int) -> Trial:
+    theirs, duckdb_seconds = _fastest(duckdb, sql, runs)
+    try:
+        ours, wharf_seconds = _fastest(wharf, sql, runs)
+        failure = difference(ours, theirs)
+        has_ties = failure is not None and len(ours) == len(theirs)
+        if has_ties:
+            ordered = with_ties_broken(sql, len(theirs[0]))
+            failure = difference(wharf(ordered), duckdb(ordered))
+    except pymysql.MySQLError as error:
+        return Trial(len(theirs), math.nan, duckdb_seconds, False, str(error))
+    return Trial(len(theirs), wharf_seconds, duckdb_seconds, has_ties, failure)
+
+
+def _fastest(engine: Engine, sql: str, runs: int) -> tuple[list[Row], float]:
+    seconds = []
+    for _ in range(runs):
+        start = time.perf_counter()
+        rows = engine(sql)
+        seconds.append(time.perf_counter() - start)
+    return rows, min(seconds)

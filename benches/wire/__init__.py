@@ -1,0 +1,1 @@
+"""What the MySQL protocol costs, beside a MariaDB server with the same client."""
