@@ -103,6 +103,11 @@ class Expression:
     def __str__(self) -> str:
         return self.template.format(*(f"({operand})" for operand in self.operands))
 
+    def wants(self, sort: str) -> bool:
+        """Whether every form with its template has a place for this sort."""
+        sorts = [form.operands for form in FORMS if form.template == self.template]
+        return bool(sorts) and all(sort in operands for operands in sorts)
+
 
 def generate(random: Random) -> Expression:
     if random.random() < 0.1:

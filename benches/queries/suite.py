@@ -9,6 +9,12 @@ from pathlib import Path
 from harness.cache import cached
 
 QUERY_COUNTS = {"tpch": 22, "tpcds": 99}
+RESPELLINGS = {
+    # A table's alias keeps its letter case in MySQL.
+    "in_cat) CATALOG": "in_cat) catalog",
+    # In MySQL a date plus a number is a number.
+    "d1.d_date + 5": "d1.d_date + INTERVAL 5 DAY",
+}
 
 
 @dataclass(frozen=True)
@@ -40,4 +46,10 @@ def _queries(name: str) -> dict[int, str]:
     files = sorted(cached(f"tpc-queries/{name}").rglob("*.sql"))
     if len(files) != QUERY_COUNTS[name]:
         raise RuntimeError(f"found {len(files)} queries of {name}, not {QUERY_COUNTS[name]}")
-    return {int(path.stem.lstrip("q")): path.read_text().strip().rstrip(";") for path in files}
+    return {int(path.stem.lstrip("q")): _respelled(path.read_text()) for path in files}
+
+
+def _respelled(sql: str) -> str:
+    for theirs, ours in RESPELLINGS.items():
+        sql = sql.replace(theirs, ours)
+    return sql.strip().rstrip(";")

@@ -10,14 +10,13 @@ use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::error::Result;
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::utils::merge_schema;
-use datafusion::logical_expr::{BinaryExpr, Case, Expr, ExprSchemable, LogicalPlan, lit};
+use datafusion::logical_expr::{BinaryExpr, Case, Expr, ExprSchemable, LogicalPlan, Operator, lit};
 use datafusion::optimizer::AnalyzerRule;
 use datafusion::optimizer::analyzer::type_coercion::TypeCoercionRewriter;
-use wharf_catalog::ColumnType;
 
-use super::comparison::{Comparer, comparison_of, is_plain, is_text};
+use super::comparison::{Comparer, comparison_of, is_plain};
 use super::operators::{as_condition, binary, converted};
-use super::{lookup, relations};
+use super::{like, lookup, relations};
 use crate::functions::typing::{Comparison, common_type};
 use crate::functions::{call, value_at_instant};
 use crate::zone::Zone;
@@ -86,6 +85,16 @@ impl Statement<'_> {
             Expr::InList(list) => {
                 comparer.unify(once(&mut *list.expr).chain(&mut list.list).collect(), Comparison::Equality)?;
             }
+            Expr::Exists(test) => {
+                if let Some(exists) = lookup::total_exists(&test.subquery)? {
+                    return Ok(if test.negated { !exists } else { exists });
+                }
+            }
+            Expr::InSubquery(test) if lookup::is_correlated_total(&test.subquery) => {
+                let op = if test.negated { Operator::NotEq } else { Operator::Eq };
+                let total = Expr::ScalarSubquery(test.subquery.clone());
+                return comparer.compare(take(&mut *test.expr), op, total, Comparison::Equality);
+            }
             Expr::InSubquery(test) => {
                 relations::unify_with_subquery(&mut test.expr, &mut test.subquery, Comparison::Equality, &comparer)?;
             }
@@ -95,13 +104,7 @@ impl Statement<'_> {
             }
             Expr::ScalarSubquery(subquery) => return Ok(lookup::aggregated(subquery)?.unwrap_or(expr)),
             Expr::Case(case) => rewrite_case(case, &comparer)?,
-            Expr::Like(like) => {
-                for operand in [&mut *like.expr, &mut *like.pattern] {
-                    if !is_text(&operand.get_type(schema)?) {
-                        *operand = converted(take(operand), &ColumnType::String, schema)?;
-                    }
-                }
-            }
+            Expr::Like(test) => like::rewrite(test, schema)?,
             Expr::Not(operand)
             | Expr::IsTrue(operand)
             | Expr::IsFalse(operand)

@@ -39,6 +39,35 @@ pub(super) fn aggregated(subquery: &Subquery) -> Result<Option<Expr>> {
     Ok(Some(when(AT_MOST_ONE_ROW.call(vec![over_rows(count(lit(1i64)))?]), over_rows(value)?).end()?))
 }
 
+/// An aggregate without GROUP BY has one row even if nothing matches, which DataFusion forgets in EXISTS and IN.
+pub(super) fn is_correlated_total(subquery: &Subquery) -> bool {
+    !subquery.outer_ref_columns.is_empty() && is_total(below_projections(&subquery.subquery))
+}
+
+/// Whether such an aggregate has its row, which only HAVING can take away. None for any other subquery.
+pub(super) fn total_exists(subquery: &Subquery) -> Result<Option<Expr>> {
+    Ok(match below_projections(&subquery.subquery) {
+        _ if subquery.outer_ref_columns.is_empty() => None,
+        LogicalPlan::Filter(having) if is_total(&having.input) && !having.predicate.contains_outer() => {
+            let total = LogicalPlanBuilder::new_from_arc(having.input.clone());
+            let holds = total.project([having.predicate.clone().alias("holds")])?.build()?;
+            Some(Expr::ScalarSubquery(subquery.with_plan(Arc::new(holds))).is_true())
+        }
+        rows => is_total(rows).then(|| lit(true)),
+    })
+}
+
+fn is_total(plan: &LogicalPlan) -> bool {
+    matches!(plan, LogicalPlan::Aggregate(total) if total.group_expr.is_empty())
+}
+
+fn below_projections(mut plan: &LogicalPlan) -> &LogicalPlan {
+    while let LogicalPlan::Projection(projection) = plan {
+        plan = &projection.input;
+    }
+    plan
+}
+
 fn is_aggregate(plan: &LogicalPlan) -> bool {
     match plan {
         LogicalPlan::Projection(_) | LogicalPlan::SubqueryAlias(_) => plan.inputs().into_iter().all(is_aggregate),

@@ -13,6 +13,7 @@ mod analyzer;
 mod bits;
 mod comparison;
 mod flat_case;
+mod like;
 mod lookup;
 mod marks;
 mod operators;
@@ -31,7 +32,7 @@ use datafusion::optimizer::{Analyzer, AnalyzerRule, Optimizer, OptimizerRule};
 pub(crate) use flat_case::CaseNest;
 pub(crate) use operators::as_condition;
 pub(crate) use strict_cast::strict_cast_function;
-pub(crate) use syntax::{call, rewrite_syntax};
+pub(crate) use syntax::{call, make_condition, rewrite_syntax, take};
 
 /// Ours, then DataFusion's.
 pub(crate) fn expr_planners() -> Vec<Arc<dyn ExprPlanner>> {
@@ -57,6 +58,6 @@ pub(crate) fn optimizer_rules() -> Vec<Arc<dyn OptimizerRule + Send + Sync>> {
 
 /// The functions that stand in for syntax.
 pub(crate) fn functions() -> Vec<Arc<ScalarUDF>> {
-    let others = [flat_case::function(), lookup::AT_MOST_ONE_ROW.clone()];
+    let others = [flat_case::function(), like::WITH_BACKSLASHES.clone(), lookup::AT_MOST_ONE_ROW.clone()];
     bits::SHIFTS.iter().cloned().chain(others).map(Arc::new).collect()
 }

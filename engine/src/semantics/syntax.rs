@@ -10,10 +10,9 @@ use sqlparser::ast::{
 /// Rewrites one expression and none of its children. Call it on every expression, children first.
 pub(crate) fn rewrite_syntax(expr: &mut Expr) {
     match expr {
-        Expr::UnaryOp { op: UnaryOperator::Not, expr: operand } => {
-            // Planning the AND makes a condition of the operand, and the optimizer drops the rest.
-            let truth = Box::new(Expr::value(Value::Boolean(true)));
-            **operand = Expr::BinaryOp { left: Box::new(take(operand)), op: BinaryOperator::And, right: truth };
+        Expr::UnaryOp { op: UnaryOperator::Not, expr: operand } => make_condition(operand),
+        Expr::Case { operand: None, conditions, .. } => {
+            conditions.iter_mut().for_each(|branch| make_condition(&mut branch.condition));
         }
         Expr::UnaryOp { op: UnaryOperator::BitwiseNot, expr: operand } => {
             let ones = Box::new(Expr::value(Value::Number("-1".to_owned(), false)));
@@ -40,6 +39,12 @@ pub(crate) fn rewrite_syntax(expr: &mut Expr) {
         }
         _ => {}
     }
+}
+
+/// Planning the AND turns a number into a truth value, and the optimizer drops the rest.
+pub(crate) fn make_condition(expr: &mut Expr) {
+    let truth = Box::new(Expr::value(Value::Boolean(true)));
+    *expr = Expr::BinaryOp { left: Box::new(take(expr)), op: BinaryOperator::And, right: truth };
 }
 
 fn rewrite_arguments(function: &str, args: &mut Vec<FunctionArg>) {
@@ -71,7 +76,7 @@ fn count_and_unit(expr: &Expr) -> Option<[Expr; 2]> {
     Some([(**value).clone(), text(unit.to_string())])
 }
 
-fn take(expr: &mut Expr) -> Expr {
+pub(crate) fn take(expr: &mut Expr) -> Expr {
     replace(expr, Expr::value(Value::Null))
 }
 

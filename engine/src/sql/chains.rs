@@ -7,7 +7,7 @@ use std::iter::successors;
 
 use sqlparser::ast::{BinaryOperator, Expr};
 
-use super::clause::take;
+use crate::semantics::take;
 
 /// Deeper than any balanced tree, so that no run is balanced twice.
 const MAX_DEPTH: usize = 16;
@@ -38,7 +38,8 @@ fn left_of<'a>(link: &'a Expr, wanted: &BinaryOperator) -> Option<&'a Expr> {
     }
 }
 
-fn joined(operands: &mut [Expr], op: &BinaryOperator) -> Expr {
+/// There is at least one operand.
+pub(super) fn joined(operands: &mut [Expr], op: &BinaryOperator) -> Expr {
     if let [only] = operands {
         return take(only);
     }

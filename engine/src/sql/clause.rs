@@ -1,10 +1,9 @@
 //! Walks the expressions of one clause. A subquery has names of its own, and is left alone.
 
 use std::convert::Infallible;
-use std::mem::replace;
 use std::ops::ControlFlow;
 
-use sqlparser::ast::{BinaryOperator, Expr, Query, Value, Visit, VisitMut, Visitor, VisitorMut};
+use sqlparser::ast::{BinaryOperator, Expr, Query, Visit, VisitMut, Visitor, VisitorMut};
 
 pub(super) fn contains(clause: &impl Visit, test: impl Fn(&Expr) -> bool) -> bool {
     clause.visit(&mut Finder { test, subqueries: 0 }).is_break()
@@ -25,15 +24,6 @@ pub(super) fn replace_names_outside(
 
 pub(super) fn and(left: Expr, right: Expr) -> Expr {
     Expr::BinaryOp { left: Box::new(left), op: BinaryOperator::And, right: Box::new(right) }
-}
-
-/// Planning the AND turns a number into a truth value, and the optimizer drops the rest.
-pub(super) fn as_condition(expr: Expr) -> Expr {
-    and(expr, Expr::value(Value::Boolean(true)))
-}
-
-pub(super) fn take(expr: &mut Expr) -> Expr {
-    replace(expr, Expr::value(Value::Null))
 }
 
 struct Finder<T> {

@@ -5,9 +5,8 @@ use std::iter::once;
 
 use sqlparser::ast::{BinaryOperator, Expr, ObjectName, OrderBy, OrderByKind, Select, SelectItem};
 
-use super::clause::take;
 use crate::error::{Error, Result};
-use crate::semantics::call;
+use crate::semantics::{call, take};
 
 /// The name of the type that holds text in a character set.
 pub(super) fn type_of_character_set(name: &str) -> Result<&'static str> {

@@ -26,6 +26,7 @@ mod planner;
 mod query;
 mod refusals;
 mod rewrite;
+mod rows;
 mod schema_words;
 mod table_choice;
 mod tokens;

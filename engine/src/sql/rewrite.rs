@@ -11,16 +11,15 @@ use sqlparser::ast::{
 };
 use wharf_catalog::ColumnType;
 
-use super::clause::{as_condition, take};
 use super::cursor::Cursor;
 use super::names::{self, Qualifiers};
 use super::planner::Planner;
 use super::table_choice::take_choice;
 use super::types::parse_cast_type;
-use super::{Environment, chains, collation, grouping, literals, ordering, refusals, unnest, using};
+use super::{Environment, chains, collation, grouping, literals, ordering, refusals, rows, unnest, using};
 use crate::error::{Error, Result};
 use crate::functions::{cast_function, own_name, refusal};
-use crate::semantics::{CaseNest, call, rewrite_syntax, strict_cast_function};
+use crate::semantics::{CaseNest, call, make_condition, rewrite_syntax, strict_cast_function, take};
 
 pub(super) struct Rewriter<'a> {
     environment: &'a dyn Environment,
@@ -187,9 +186,7 @@ impl<'a> Rewriter<'a> {
         }
         self.planner.spellings.get_mut().name_items(select);
         collation::strip_shown(select);
-        for condition in [&mut select.selection, &mut select.having, &mut select.qualify].into_iter().flatten() {
-            *condition = as_condition(take(condition));
-        }
+        [&mut select.selection, &mut select.having, &mut select.qualify].into_iter().flatten().for_each(make_condition);
         Ok(())
     }
 
@@ -250,6 +247,7 @@ impl VisitorMut for Rewriter<'_> {
     }
 
     fn pre_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Error> {
+        flow(rows::spell_out(expr))?;
         if let Expr::CompoundFieldAccess { root, access_chain } = expr {
             names::separate_path_from_fields(root, access_chain);
         }
@@ -274,6 +272,7 @@ pub(super) fn is_variable(name: &Ident) -> bool {
     name.quote_style.is_none() && name.value.starts_with('@')
 }
 
-fn not(expr: Expr) -> Expr {
-    Expr::UnaryOp { op: UnaryOperator::Not, expr: Box::new(as_condition(expr)) }
+fn not(mut expr: Expr) -> Expr {
+    make_condition(&mut expr);
+    Expr::UnaryOp { op: UnaryOperator::Not, expr: Box::new(expr) }
 }

@@ -13,9 +13,9 @@ use sqlparser::ast::{
 };
 use wharf_catalog::ColumnType;
 
-use super::clause::as_condition;
 use crate::error::{Error, Result};
 use crate::functions::call;
+use crate::semantics::make_condition;
 use crate::values::column_type;
 
 /// The name of the table and of its column, unless an alias gives others.
@@ -137,7 +137,8 @@ fn join_elements(rows: LogicalPlan, join: Join, context: &mut dyn RelationPlanne
     let TableFactor::UNNEST { alias: Some(alias), array_exprs, .. } = join.relation else {
         return Err(Error::internal("unnest has no alias"));
     };
-    let always = as_condition(Expr::value(Value::Boolean(true)));
+    let mut always = Expr::value(Value::Boolean(true));
+    make_condition(&mut always);
     let (keeps_empty, condition) = match join.join_operator {
         Join(JoinConstraint::None) | Inner(JoinConstraint::None) => (false, None),
         Join(JoinConstraint::On(condition)) | Inner(JoinConstraint::On(condition)) => (false, Some(condition)),

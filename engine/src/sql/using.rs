@@ -14,10 +14,10 @@ use sqlparser::ast::{
     WildcardAdditionalOptions,
 };
 
-use super::clause::{and, as_condition, replace_names, take};
+use super::clause::{and, replace_names};
 use super::labels::item_named;
 use crate::error::{Error, ErrorKind, Result};
-use crate::semantics::call;
+use crate::semantics::{call, make_condition, take};
 
 /// Plans a table to learn the names of its columns, so it is asked only when the text leaves them open.
 type ColumnsOf<'a> = &'a dyn Fn(&TableFactor) -> Result<Vec<String>>;
@@ -105,7 +105,7 @@ impl<'a> Row<'a> {
             }
             JoinConstraint::On(condition) => {
                 replace_names(condition, |name| self.shared(name).xor(right.shared(name)));
-                *condition = as_condition(take(condition));
+                make_condition(condition);
                 Vec::new()
             }
             JoinConstraint::None => Vec::new(),
