@@ -17,6 +17,8 @@ pub enum Error {
     Unprotected(IpAddr),
     #[error("cannot listen on {address}: {source}; choose another address with --bind or {flag}")]
     Listen { address: SocketAddr, flag: &'static str, source: io::Error },
+    #[error("cannot offer TLS: {0}")]
+    Tls(String),
     #[error("the demo stopped: {0}")]
     Demo(String),
     #[error(transparent)]

@@ -56,7 +56,7 @@ impl Server {
             let api = Api { engine: engine.clone(), role, address, mysql_port, backend_port, advertised };
             server.tasks.spawn(http::serve(listener, api, server.stopping.clone()));
         }
-        server.tasks.spawn(mysql::serve(mysql, engine, server.stopping.clone()));
+        server.tasks.spawn(mysql::serve(mysql, engine, settings.tls.clone(), server.stopping.clone()));
         Ok(server)
     }
 

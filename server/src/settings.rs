@@ -4,6 +4,8 @@ use std::path::PathBuf;
 use axum::http::uri::Authority;
 use wharf_engine::Options;
 
+use crate::mysql::Tls;
+
 /// How a [`Server`](crate::Server) runs. It has no `Debug`, since it holds a password.
 #[derive(Clone)]
 pub struct Settings {
@@ -14,6 +16,7 @@ pub struct Settings {
     pub(crate) backend_port: u16,
     pub(crate) single_port: bool,
     pub(crate) advertised_address: Option<Authority>,
+    pub(crate) tls: Option<Tls>,
 }
 
 impl Settings {
@@ -29,6 +32,7 @@ impl Settings {
             backend_port: 0,
             single_port: false,
             advertised_address: None,
+            tls: None,
         }
     }
 }

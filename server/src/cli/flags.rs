@@ -13,6 +13,7 @@ use wharf_engine::Options;
 use super::memory_size::MemorySize;
 use crate::Settings;
 use crate::error::{Error, Result};
+use crate::mysql::Tls;
 
 const DEFAULT_MEMORY_LIMIT_BYTES: u64 = 4 << 30;
 
@@ -44,6 +45,16 @@ pub(super) struct Flags {
     /// Where clients reach the port that takes Stream Loads [default: the host that they used]
     #[arg(long, env = "WHARF_ADVERTISED_ADDRESS", value_name = "HOST:PORT")]
     advertised_address: Option<String>,
+    /// A PEM certificate chain with which the MySQL port offers TLS
+    #[arg(long, env = "WHARF_TLS_CERT", value_name = "FILE")]
+    tls_cert: Option<PathBuf>,
+    /// The certificate's private key, as unencrypted PEM
+    #[arg(long, env = "WHARF_TLS_KEY", value_name = "FILE")]
+    tls_key: Option<PathBuf>,
+    /// Refuse MySQL clients that do not use TLS
+    #[arg(long, env = "WHARF_REQUIRE_TLS", value_name = "BOOL", value_parser = BoolishValueParser::new())]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    require_tls: Option<bool>,
     /// A directory that file:// may read; repeat for more [default: .] [env: WHARF_FILE_ROOT, separated by ':']
     #[arg(long, value_name = "DIR")]
     file_root: Vec<PathBuf>,
@@ -89,6 +100,11 @@ impl Flags {
                 .or(file.advertised_address)
                 .map(|text| host_and_port(&text))
                 .transpose()?,
+            tls: Tls::load(
+                self.tls_cert.or(file.tls_cert).as_deref(),
+                self.tls_key.or(file.tls_key).as_deref(),
+                self.require_tls.or(file.require_tls).unwrap_or(false),
+            )?,
         })
     }
 
@@ -102,7 +118,8 @@ impl Flags {
             let line = 1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
             unusable(format!("line {line}: {}", error.message()))
         })?;
-        for relative in flags.data_dir.iter_mut().chain(&mut flags.file_root) {
+        let paths = [&mut flags.data_dir, &mut flags.tls_cert, &mut flags.tls_key].into_iter().flatten();
+        for relative in paths.chain(&mut flags.file_root) {
             *relative = path.parent().unwrap_or(path).join(&relative);
         }
         Ok(flags)

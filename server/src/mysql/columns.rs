@@ -4,6 +4,8 @@ use arrow::datatypes::DataType;
 use opensrv_mysql::{Column, ColumnFlags, ColumnType};
 use wharf_engine::ResultColumn;
 
+use super::packet::put_length_prefixed;
+
 pub(super) const UTF8MB4: u8 = 45;
 const BINARY: u8 = 63;
 const BYTES_PER_CHARACTER: u32 = 4;
@@ -15,52 +17,29 @@ const FLOATING_POINT: u8 = 31;
 const LARGEINT_DIGITS: u8 = 39;
 /// MySQL cuts longer labels too.
 const MAX_NAME_BYTES: usize = 250;
+const FIXED_FIELDS_BYTES: u8 = 12;
 
-pub(super) struct Definition<'a> {
-    column: &'a ResultColumn,
-    wire_type: WireType,
+pub(super) fn definition(column: &ResultColumn) -> Vec<u8> {
+    let (database, table, original_name) = match &column.origin {
+        Some(origin) => (origin.database.as_str(), origin.table.as_str(), origin.column.as_str()),
+        None => ("", "", ""),
+    };
+    let mut wire_type = WireType::new(&column.data_type, column.max_bytes, column.fraction_digits);
+    wire_type.flags.set(ColumnFlags::NOT_NULL_FLAG, !column.nullable);
+    wire_type.flags.set(ColumnFlags::PRI_KEY_FLAG | ColumnFlags::PART_KEY_FLAG, column.is_key);
+    wire_type.flags.set(ColumnFlags::AUTO_INCREMENT_FLAG, column.is_auto_increment);
+    wire_type.definition([database, table, table, &column.label, original_name])
 }
 
-impl<'a> Definition<'a> {
-    pub(super) fn new(column: &'a ResultColumn) -> Self {
-        Self { column, wire_type: WireType::new(&column.data_type, column.max_bytes, column.fraction_digits) }
-    }
+/// A parameter takes whichever type the client binds, and a string is the type that suggests none.
+pub(super) fn parameter_definition() -> Vec<u8> {
+    WireType::text(DEFAULT_STRING_LENGTH).definition(["", "", "", "?", ""])
+}
 
-    /// opensrv needs a column to count values by. The relay swaps it for [`Self::encode`].
-    pub(super) fn for_opensrv(&self) -> Column {
-        Column { table: String::new(), column: String::new(), coltype: self.wire_type.code, colflags: self.flags() }
-    }
-
-    pub(super) fn encode(&self) -> Vec<u8> {
-        let (database, table, original_name) = match &self.column.origin {
-            Some(origin) => (origin.database.as_str(), origin.table.as_str(), origin.column.as_str()),
-            None => ("", "", ""),
-        };
-        let mut message = Vec::new();
-        for name in ["def", database, table, table, &self.column.label, original_name] {
-            let name = &name[..name.floor_char_boundary(MAX_NAME_BYTES)];
-            message.push(name.len() as u8);
-            message.extend(name.as_bytes());
-        }
-        let WireType { code, length, decimals, character_set, .. } = self.wire_type;
-        let fixed_fields = [
-            &u16::from(character_set).to_le_bytes()[..],
-            &length.to_le_bytes(),
-            &[code as u8],
-            &self.flags().bits().to_le_bytes(),
-            &[decimals, 0, 0],
-        ]
-        .concat();
-        message.push(fixed_fields.len() as u8);
-        message.extend(fixed_fields);
-        message
-    }
-
-    fn flags(&self) -> ColumnFlags {
-        let mut flags = self.wire_type.flags;
-        flags.set(ColumnFlags::NOT_NULL_FLAG, !self.column.nullable);
-        flags
-    }
+/// The type and sign under which values are declared, and so must be encoded in binary rows.
+pub(super) fn declared_as(data_type: &DataType) -> Column {
+    let WireType { code, flags, .. } = WireType::new(data_type, None, None);
+    Column { table: String::new(), column: String::new(), coltype: code, colflags: flags }
 }
 
 #[derive(Clone, Copy)]
@@ -101,13 +80,29 @@ impl WireType {
             }
             DataType::Date32 | DataType::Date64 => Self::binary(MYSQL_TYPE_DATE, 10, 0),
             DataType::Timestamp(..) => Self::with_fraction(MYSQL_TYPE_DATETIME, 19, fraction_digits),
-            DataType::Time32(_) | DataType::Time64(_) => Self::with_fraction(MYSQL_TYPE_TIME, 10, fraction_digits),
+            DataType::Time32(_) | DataType::Time64(_) | DataType::Duration(_) => {
+                Self::with_fraction(MYSQL_TYPE_TIME, 10, fraction_digits)
+            }
             DataType::Binary | DataType::LargeBinary | DataType::BinaryView | DataType::FixedSizeBinary(_) => {
                 Self { flags: ColumnFlags::BINARY_FLAG, ..Self::binary(MYSQL_TYPE_VAR_STRING, string_length, 0) }
             }
             DataType::Dictionary(_, ref values) => Self::new(values, max_bytes, fraction_digits),
             _ => Self::text(string_length),
         }
+    }
+
+    /// The names are the database, the table's alias, the table, the label and the column.
+    fn definition(self, names: [&str; 5]) -> Vec<u8> {
+        let mut message = Vec::with_capacity(128);
+        for name in ["def"].into_iter().chain(names) {
+            put_length_prefixed(&mut message, &name.as_bytes()[..name.floor_char_boundary(MAX_NAME_BYTES)]);
+        }
+        message.extend([FIXED_FIELDS_BYTES, self.character_set, 0]);
+        message.extend(self.length.to_le_bytes());
+        message.push(self.code as u8);
+        message.extend(self.flags.bits().to_le_bytes());
+        message.extend([self.decimals, 0, 0]);
+        message
     }
 
     fn binary(code: ColumnType, length: u32, decimals: u8) -> Self {

@@ -1,22 +1,27 @@
 //! One connection: decides which commands opensrv may see, and answers the rest.
 
 use std::io;
+use std::ops::ControlFlow;
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use opensrv_mysql::{AsyncMysqlIntermediary, CapabilityFlags, ErrorKind, IntermediaryOptions};
-use tokio::io::DuplexStream;
+use opensrv_mysql::ErrorKind;
 use tokio::net::TcpStream;
-use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
-use wharf_engine::Engine;
+use tokio::time::timeout;
 
-use super::handler::{Connection, Handler, NO_PREPARED_STATEMENTS};
-use super::packet::{BUFFER_BYTES, PacketReader, PacketWriter};
-use super::relay::Relay;
-use super::{login, reply};
+use super::client::Client;
+use super::handler::{Connection, QUERY_SUFFIX};
+use super::handshake::Credentials;
+use super::intermediary::Intermediary;
+use super::login::Login;
+use super::packet::Fields;
+use super::relay::Pause;
+use super::reply::{self, Failure, Refusal, Result, Status};
+use super::{Port, statement_text};
 
-/// opensrv reports this number as `@@max_allowed_packet`, whatever the engine says.
-const MAX_COMMAND_BYTES: usize = 64 << 20;
+/// The engine reports the same number as `@@max_allowed_packet`.
+pub(super) const MAX_COMMAND_BYTES: usize = 64 << 20;
 const LOGIN_TIMEOUT: Duration = Duration::from_secs(10);
 
 const COM_QUIT: u8 = 0x01;
@@ -24,7 +29,10 @@ const COM_INIT_DB: u8 = 0x02;
 const COM_QUERY: u8 = 0x03;
 const COM_FIELD_LIST: u8 = 0x04;
 const COM_STATISTICS: u8 = 0x09;
+const COM_PROCESS_INFO: u8 = 0x0a;
+const COM_PROCESS_KILL: u8 = 0x0c;
 const COM_PING: u8 = 0x0e;
+const COM_CHANGE_USER: u8 = 0x11;
 const COM_STMT_PREPARE: u8 = 0x16;
 const COM_STMT_EXECUTE: u8 = 0x17;
 const COM_STMT_SEND_LONG_DATA: u8 = 0x18;
@@ -34,121 +42,165 @@ const COM_SET_OPTION: u8 = 0x1b;
 const COM_STMT_FETCH: u8 = 0x1c;
 const COM_RESET_CONNECTION: u8 = 0x1f;
 
-pub(super) struct Client {
-    reader: PacketReader<OwnedReadHalf>,
-    pub(super) writer: PacketWriter<OwnedWriteHalf>,
-}
-
-impl Client {
-    /// Reads a message, which the next write answers. One longer than `max_bytes` is `None`.
-    pub(super) async fn receive(&mut self, max_bytes: usize) -> io::Result<Option<Vec<u8>>> {
-        let message = self.reader.message(max_bytes).await?;
-        self.writer.answer(&self.reader);
-        Ok(message)
-    }
-}
-
-pub(super) async fn serve(socket: TcpStream, engine: &Engine, id: u32, server_started: Instant) -> io::Result<()> {
+pub(super) async fn serve(socket: TcpStream, port: &Port, id: u32) -> io::Result<()> {
     socket.set_nodelay(true)?;
-    let host = socket.peer_addr()?.ip().to_canonical();
-    let (reader, writer) = socket.into_split();
-    let mut client = Client { reader: PacketReader::new(reader), writer: PacketWriter::new(writer) };
-    let Some(login) = tokio::time::timeout(LOGIN_TIMEOUT, login::log_in(&mut client, engine, id, host)).await?? else {
-        return Ok(());
-    };
-
-    let connection = Connection::new(login);
-    // A command fits its pipe whole, since opensrv parses it again after every partial read.
-    let (commands, opensrv_input) = tokio::io::duplex(2 * MAX_COMMAND_BYTES);
-    let (opensrv_output, replies) = tokio::io::duplex(BUFFER_BYTES);
-    let options = IntermediaryOptions { process_use_statement_on_query: true, ..Default::default() };
-    let opensrv =
-        AsyncMysqlIntermediary::run_with_options(Handler(&connection), opensrv_input, opensrv_output, &options);
-    let gate = Gate {
-        client,
-        commands: PacketWriter::new(commands),
-        relay: Relay::new(replies),
-        connection: &connection,
-        server_started,
-    };
-    tokio::select! {
-        ended = gate.run() => ended,
-        ended = opensrv => ended,
+    let login = Login::new(port, id, socket.peer_addr()?.ip().to_canonical().to_string());
+    let mut client = Client::new(socket, LOGIN_TIMEOUT);
+    match serve_each_user(&mut client, port, login).await {
+        Ok(()) => Ok(()),
+        Err(Failure::Refused(refusal)) => client.send(&refusal.message()).await,
+        Err(Failure::Broken(error)) => Err(error),
     }
 }
 
+async fn serve_each_user(client: &mut Client, port: &Port, mut login: Login<'_>) -> Result<()> {
+    let mut session = timeout(LOGIN_TIMEOUT, login.greet(client)).await??;
+    loop {
+        let killed = session.closed();
+        let connection = Arc::new(Connection::new(session, login.capabilities));
+        let gate = Gate { port, client, opensrv: Intermediary::start(connection.clone()).await?, connection };
+        let ending = tokio::select! {
+            biased;
+            () = killed => Ending::Quit,
+            ending = gate.run() => ending?,
+        };
+        // The last session has gone by now, so the next can take its id.
+        let Ending::ChangeUser(credentials) = ending else { return Ok(()) };
+        session = timeout(LOGIN_TIMEOUT, login.change_user(client, credentials)).await??;
+    }
+}
+
+enum Ending {
+    Quit,
+    ChangeUser(Credentials),
+}
+
+/// Serves a client for as long as it is one user.
 struct Gate<'a> {
-    client: Client,
-    commands: PacketWriter<DuplexStream>,
-    relay: Relay,
-    connection: &'a Connection,
-    server_started: Instant,
+    port: &'a Port,
+    client: &'a mut Client,
+    opensrv: Intermediary,
+    connection: Arc<Connection>,
 }
 
 impl Gate<'_> {
-    async fn run(mut self) -> io::Result<()> {
-        self.log_in_to_opensrv().await?;
-        while let Some(command) = self.client.receive(MAX_COMMAND_BYTES).await? {
-            let answer = match command.as_slice() {
-                [COM_QUIT, ..] => return Ok(()),
-                [COM_QUERY | COM_INIT_DB | COM_STMT_PREPARE, text @ ..] => match std::str::from_utf8(text) {
-                    Ok(_) => {
-                        self.forward(&command).await?;
-                        continue;
-                    }
-                    Err(error) => not_utf8(error.valid_up_to()),
-                },
-                [COM_PING, ..] => reply::ok(),
-                [COM_RESET_CONNECTION, ..] => {
-                    self.connection.session.lock().await.reset();
-                    reply::ok()
-                }
-                &[COM_SET_OPTION, single_statements @ (0 | 1), 0] => {
-                    self.connection.multi_statements.store(single_statements == 0, Ordering::Relaxed);
-                    reply::eof(false)
-                }
-                // An empty list costs an interactive client only its completion of column names.
-                [COM_FIELD_LIST, ..] => reply::eof(false),
-                [COM_STATISTICS, ..] => format!("Uptime: {}", self.server_started.elapsed().as_secs()).into_bytes(),
-                // The protocol gives these two no reply, not even an error.
-                [COM_STMT_CLOSE | COM_STMT_SEND_LONG_DATA, ..] => continue,
-                [COM_STMT_EXECUTE | COM_STMT_RESET | COM_STMT_FETCH, ..] => {
-                    reply::error(ErrorKind::ER_UNKNOWN_STMT_HANDLER, NO_PREPARED_STATEMENTS)
-                }
-                _ => reply::error(ErrorKind::ER_UNKNOWN_COM_ERROR, "Unknown command"),
+    async fn run(mut self) -> Result<Ending> {
+        loop {
+            let idle_timeout = {
+                let session = self.connection.session.lock().await;
+                (self.client.read_timeout, self.client.write_timeout) =
+                    (session.read_timeout(), session.write_timeout());
+                session.idle_timeout()
             };
-            self.client.writer.send(&answer).await?;
+            self.client.wait_for_bytes(idle_timeout).await?;
+            let Some(command) = self.client.receive(MAX_COMMAND_BYTES).await? else {
+                let refusal = format!("Got a packet bigger than 'max_allowed_packet' bytes ({MAX_COMMAND_BYTES})");
+                return Err(Refusal::new(ErrorKind::ER_NET_PACKET_TOO_LARGE, refusal).into());
+            };
+            match self.answer(&command).await {
+                Ok(ControlFlow::Continue(())) => {}
+                Ok(ControlFlow::Break(ending)) => return Ok(ending),
+                Err(Failure::Refused(refusal)) => self.client.send(&refusal.message()).await?,
+                Err(broken) => return Err(broken),
+            }
         }
-        let refusal = format!("Got a packet bigger than 'max_allowed_packet' bytes ({MAX_COMMAND_BYTES})");
-        self.client.writer.send(&reply::error(ErrorKind::ER_NET_PACKET_TOO_LARGE, &refusal)).await
     }
 
-    /// opensrv expects a login, and takes the format of its replies from it. `CLIENT_SESSION_TRACK`
-    /// makes it put a length before the text of an OK, as MySQL does for every client.
-    async fn log_in_to_opensrv(&mut self) -> io::Result<()> {
-        let capabilities = CapabilityFlags::CLIENT_PROTOCOL_41
-            | CapabilityFlags::CLIENT_SECURE_CONNECTION
-            | CapabilityFlags::CLIENT_SESSION_TRACK;
-        // A packet limit, a character set, a filler, a user and a scramble, all of them blank.
-        let blanks = [0; 4 + 1 + 23 + 1 + 1];
-        self.relay.discard_message().await?;
-        self.commands.open(&[&capabilities.bits().to_le_bytes()[..], &blanks].concat()).await?;
-        self.relay.discard_message().await
+    async fn answer(&mut self, command: &[u8]) -> Result<ControlFlow<Ending>> {
+        match command {
+            [COM_QUERY, text @ ..] => self.query(&statement_text::decode(text)?).await?,
+            [COM_STMT_PREPARE, text @ ..] => {
+                self.forward(&[&[COM_STMT_PREPARE], statement_text::decode(text)?.as_bytes()].concat()).await?;
+            }
+            [COM_INIT_DB, name @ ..] => {
+                self.forward(&[&[COM_INIT_DB], String::from_utf8_lossy(name).as_bytes()].concat()).await?;
+            }
+            [COM_STMT_EXECUTE, ..] => {
+                let complete = self.connection.prepared.lock().complete_execution(command)?;
+                self.forward(&complete).await?;
+            }
+            [COM_STMT_CLOSE, _, _, _, _, ..] => self.forward(command).await?,
+            [COM_PING, ..] => {
+                self.connection.relay.lock().expect_ok(Status::default());
+                self.forward(command).await?;
+            }
+            [COM_PROCESS_INFO, ..] => self.query("SHOW PROCESSLIST").await?,
+            [COM_PROCESS_KILL, request @ ..] => {
+                let id = Fields(request).integer(4).ok_or_else(Refusal::malformed)?;
+                self.query(&format!("KILL CONNECTION {id}")).await?;
+            }
+            [COM_RESET_CONNECTION, ..] => self.reset().await?,
+            [COM_CHANGE_USER, request @ ..] => {
+                let credentials = Credentials::from_change_user(request).ok_or_else(Refusal::malformed)?;
+                return Ok(ControlFlow::Break(Ending::ChangeUser(credentials)));
+            }
+            [COM_QUIT, ..] => return Ok(ControlFlow::Break(Ending::Quit)),
+            // The protocol gives these two no reply, not even an error.
+            [COM_STMT_SEND_LONG_DATA, request @ ..] => self.connection.prepared.lock().add_long_data(Fields(request)),
+            [COM_STMT_CLOSE, ..] => {}
+            _ => {
+                let reply = self.own_reply(command)?;
+                self.client.send(&reply).await?;
+            }
+        }
+        Ok(ControlFlow::Continue(()))
     }
 
-    /// A client that hangs up ends the connection, and with it the statement.
+    /// For the commands to which opensrv would say OK, and do nothing.
+    fn own_reply(&mut self, command: &[u8]) -> Result<Vec<u8>, Refusal> {
+        let mut prepared = self.connection.prepared.lock();
+        match command {
+            [COM_STMT_RESET, request @ ..] => prepared.reset(Fields(request)).map(|()| reply::ok()),
+            [COM_STMT_FETCH, request @ ..] => Err(prepared.refuse_fetch(Fields(request))),
+            &[COM_SET_OPTION, single_statements @ (0 | 1), 0] => {
+                self.connection.multi_statements.store(single_statements == 0, Ordering::Relaxed);
+                Ok(Status::default().eof().into())
+            }
+            // An empty list costs an interactive client only its completion of column names.
+            [COM_FIELD_LIST, ..] => Ok(Status::default().eof().into()),
+            [COM_STATISTICS, ..] => Ok(statistics(self.port).into_bytes()),
+            _ => Err(Refusal::new(ErrorKind::ER_UNKNOWN_COM_ERROR, "Unknown command")),
+        }
+    }
+
+    async fn reset(&mut self) -> io::Result<()> {
+        self.connection.session.lock().await.reset();
+        let ids = self.connection.prepared.lock().ids();
+        for id in ids {
+            self.forward(&[&[COM_STMT_CLOSE][..], &id.to_le_bytes()].concat()).await?;
+        }
+        self.client.send(&reply::ok()).await
+    }
+
+    async fn query(&mut self, text: &str) -> io::Result<()> {
+        self.forward(&[&[COM_QUERY], text.as_bytes(), QUERY_SUFFIX.as_bytes()].concat()).await
+    }
+
+    /// Sends opensrv's reply a buffer at a time, as the client takes it. A client that hangs up ends
+    /// the connection, and with it the statement.
     async fn forward(&mut self, command: &[u8]) -> io::Result<()> {
-        self.commands.open(command).await?;
-        tokio::select! {
-            relayed = self.relay.pass_reply(self.connection, &mut self.client.writer) => relayed,
-            () = self.client.reader.closed() => Err(io::ErrorKind::ConnectionAborted.into()),
+        self.opensrv.give(command);
+        loop {
+            self.opensrv.swap_output(&mut self.client.out);
+            let pause = self.client.while_connected(self.opensrv.resume()).await??;
+            self.opensrv.swap_output(&mut self.client.out);
+            self.client.flush().await?;
+            match pause {
+                Pause::WantsCommand => return Ok(()),
+                // A fast reader would otherwise keep this thread from the other connections.
+                Pause::BufferIsFull => tokio::task::yield_now().await,
+                Pause::WantsFile(upload) => tokio::select! {
+                    received = upload.receive_from(self.client) => received?,
+                    // The handler waits for the upload's end, so only a failure can come first.
+                    failed = self.opensrv.resume() => return failed.and(Err(io::ErrorKind::InvalidData.into())),
+                },
+            }
         }
     }
 }
 
-fn not_utf8(offset: usize) -> Vec<u8> {
-    let message = format!(
-        "The statement is not UTF-8 at byte {offset}; use the character set utf8mb4, and write binary values as x'00ff'"
-    );
-    reply::error(ErrorKind::ER_INVALID_CHARACTER_STRING, &message)
+fn statistics(Port { engine, opened, .. }: &Port) -> String {
+    let (uptime, threads, questions) = (opened.elapsed().as_secs(), engine.session_count(), engine.statement_count());
+    let rate = questions as f64 / uptime.max(1) as f64;
+    format!("Uptime: {uptime}  Threads: {threads}  Questions: {questions}  Queries per second avg: {rate:.3}")
 }

@@ -1,58 +1,66 @@
 //! What opensrv calls: runs statements in the session and streams their results.
 
-use std::collections::VecDeque;
-use std::io;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::{io, iter};
 
 use arrow::array::RecordBatch;
 use async_trait::async_trait;
 use opensrv_mysql::{
-    AsyncMysqlShim, Column, ErrorKind, InitWriter, OkResponse, ParamParser, QueryResultWriter, RowWriter,
-    StatementMetaWriter,
+    AsyncMysqlShim, CapabilityFlags, Column, ColumnFlags, ColumnType, ErrorKind, InitWriter, OkResponse, ParamParser,
+    QueryResultWriter, RowWriter, StatementMetaWriter,
 };
-use tokio::io::DuplexStream;
-use wharf_engine::{Error, Outcome, Rows, Session, TextFormatter};
+use parking_lot::Mutex;
+use wharf_engine::{Done, FileRequest, Outcome, Rows, Session, Statement};
 
-use super::columns::Definition;
-use super::login::Login;
-use super::reply::kind_of;
+use super::intermediary::Output;
+use super::local_file::Upload;
+use super::prepared::PreparedStatements;
+use super::relay::Relay;
+use super::reply::{Failure, Refusal, Result, Status};
+use super::rows::{ColumnEncoder, RowFormat};
+use super::{columns, parameters};
 
-pub(super) const NO_PREPARED_STATEMENTS: &str =
-    "Server-side prepared statements are not supported; have the driver put the parameters into the statement";
+/// Ends the text of every query, so that opensrv finds none to answer by pattern.
+pub(super) const QUERY_SUFFIX: &str = " ";
+const LOCAL_FILES_DISABLED: (u16, &str) = (3948, "42000");
 
-/// The state that the gate and the handler share.
+// opensrv needs a code to write, and columns to count values by. The relay puts in the true ones.
+const ANY_CODE: ErrorKind = ErrorKind::ER_UNKNOWN_ERROR;
+static ANY_COLUMN: Column = Column {
+    table: String::new(),
+    column: String::new(),
+    coltype: ColumnType::MYSQL_TYPE_VAR_STRING,
+    colflags: ColumnFlags::empty(),
+};
+
+/// The state that the gate and the handler share. They take turns, so no lock is ever contended.
 pub(super) struct Connection {
     pub(super) session: tokio::sync::Mutex<Session>,
     pub(super) multi_statements: AtomicBool,
-    /// One entry for each OK or result set of a query, queued before opensrv writes it.
-    pub(super) corrections: parking_lot::Mutex<VecDeque<Corrections>>,
+    pub(super) prepared: Mutex<PreparedStatements>,
+    pub(super) relay: Mutex<Relay>,
+    sends_files: bool,
 }
 
 impl Connection {
-    pub(super) fn new(login: Login) -> Self {
+    pub(super) fn new(session: Session, capabilities: CapabilityFlags) -> Self {
         Self {
-            session: login.session.into(),
-            multi_statements: login.multi_statements.into(),
-            corrections: Default::default(),
+            session: session.into(),
+            multi_statements: capabilities.contains(CapabilityFlags::CLIENT_MULTI_STATEMENTS).into(),
+            prepared: Mutex::default(),
+            relay: Mutex::default(),
+            sends_files: capabilities.contains(CapabilityFlags::CLIENT_LOCAL_FILES),
         }
     }
 }
 
-/// The facts about a result that opensrv has no way to send.
-#[derive(Default)]
-pub(super) struct Corrections {
-    pub(super) column_definitions: Vec<Vec<u8>>,
-    pub(super) warnings: u16,
-    pub(super) more_results: bool,
-}
+pub(super) struct Handler(pub(super) Arc<Connection>);
 
-pub(super) struct Handler<'a>(pub(super) &'a Connection);
-
-type Results<'a> = QueryResultWriter<'a, DuplexStream>;
+type Results<'a> = QueryResultWriter<'a, Output>;
 
 #[async_trait]
-impl AsyncMysqlShim<DuplexStream> for Handler<'_> {
+impl AsyncMysqlShim<Output> for Handler {
     type Error = io::Error;
 
     /// The gate has checked the password, so opensrv must not ask for one.
@@ -60,67 +68,114 @@ impl AsyncMysqlShim<DuplexStream> for Handler<'_> {
         ""
     }
 
-    async fn on_init<'a>(&'a mut self, database: &'a str, reply: InitWriter<'a, DuplexStream>) -> io::Result<()> {
+    async fn on_init<'a>(&'a mut self, database: &'a str, reply: InitWriter<'a, Output>) -> io::Result<()> {
         let chosen = self.0.session.lock().await.use_database(database);
         match chosen {
-            Ok(()) => reply.ok().await,
-            Err(error) => reply.error(kind_of(&error), error.to_string().as_bytes()).await,
+            Ok(()) => {
+                self.0.relay.lock().expect_ok(Status::default());
+                reply.ok().await
+            }
+            Err(error) => reply.error(ANY_CODE, &self.error_text(error)).await,
         }
     }
 
-    async fn on_query<'a>(&'a mut self, sql: &'a str, results: Results<'a>) -> io::Result<()> {
+    async fn on_query<'a>(&'a mut self, text: &'a str, results: Results<'a>) -> io::Result<()> {
         let mut session = self.0.session.lock().await;
-        let statements = match session.parse(sql) {
-            Ok(statements) => statements,
-            Err(error) => return fail(results, error).await,
-        };
-        let count = statements.len();
-        if count == 0 {
-            return results.completed(OkResponse::default()).await;
+        match session.parse(text.strip_suffix(QUERY_SUFFIX).unwrap_or(text)) {
+            Err(error) => results.error(ANY_CODE, &self.error_text(error)).await,
+            Ok(statements) if statements.is_empty() => {
+                self.send_done(Done::default(), false, results).await?.no_more_results().await
+            }
+            Ok(statements) if statements.len() > 1 && !self.0.multi_statements.load(Ordering::Relaxed) => {
+                let advice =
+                    "Several statements were sent at once; send one, or turn on multi-statements in the client";
+                results.error(ANY_CODE, &self.error_text(Refusal::new(ErrorKind::ER_PARSE_ERROR, advice))).await
+            }
+            Ok(statements) => self.run(&mut session, statements, RowFormat::Text, results).await,
         }
-        if count > 1 && !self.0.multi_statements.load(Ordering::Relaxed) {
-            let refusal = "Several statements were sent at once; send one, or turn on multi-statements in the client";
-            return results.error(ErrorKind::ER_PARSE_ERROR, refusal.as_bytes()).await;
-        }
+    }
 
+    async fn on_prepare<'a>(&'a mut self, text: &'a str, reply: StatementMetaWriter<'a, Output>) -> io::Result<()> {
+        let prepared = match self.0.session.lock().await.prepare(text).await {
+            Ok(prepared) => prepared,
+            Err(error) => return reply.error(ANY_CODE, &self.error_text(error)).await,
+        };
+        // Each execution describes its columns again, so too many to count here can be left out.
+        let described = if u16::try_from(prepared.columns().len()).is_ok() { prepared.columns() } else { &[] };
+        let definitions: [Vec<_>; 2] = [
+            vec![columns::parameter_definition(); prepared.parameter_count()],
+            described.iter().map(columns::definition).collect(),
+        ];
+        let added = self.0.prepared.lock().add(prepared, text.len());
+        match added {
+            Ok(id) => {
+                let parameters = iter::repeat_n(&ANY_COLUMN, definitions[0].len());
+                let columns = iter::repeat_n(&ANY_COLUMN, definitions[1].len());
+                self.0.relay.lock().expect_definitions(definitions, Status::default());
+                reply.reply(id, parameters, columns).await
+            }
+            Err(refusal) => reply.error(ANY_CODE, &self.error_text(refusal)).await,
+        }
+    }
+
+    async fn on_execute<'a>(&'a mut self, id: u32, values: ParamParser<'a>, results: Results<'a>) -> io::Result<()> {
+        let bound = parameters::read(values).and_then(|values| self.0.prepared.lock().bind(id, &values));
+        let mut session = self.0.session.lock().await;
+        match bound {
+            Ok(statement) => self.run(&mut session, vec![statement], RowFormat::Binary, results).await,
+            Err(refusal) => results.error(ANY_CODE, &self.error_text(refusal)).await,
+        }
+    }
+
+    async fn on_close<'a>(&'a mut self, id: u32) {
+        self.0.prepared.lock().close(id);
+    }
+}
+
+impl Handler {
+    /// Runs the statements in order, and stops at the first error.
+    async fn run(
+        &self,
+        session: &mut Session,
+        statements: Vec<Statement>,
+        format: RowFormat,
+        results: Results<'_>,
+    ) -> io::Result<()> {
+        let count = statements.len();
         // opensrv borrows the columns of each result until the last result ends.
         let column_slots = vec![OnceLock::<Vec<Column>>::new(); count];
         let mut results = results;
         for (index, statement) in statements.into_iter().enumerate() {
-            let mut corrections = Corrections { more_results: index + 1 < count, ..Default::default() };
+            let more_results = index + 1 < count;
             results = match session.execute(statement).await {
-                Err(error) => return fail(results, error).await,
-                Ok(Outcome::NeedsFile(_)) => {
-                    return results
-                        .error(ErrorKind::ER_NOT_ALLOWED_COMMAND, b"LOAD DATA LOCAL INFILE is not offered")
-                        .await;
-                }
-                Ok(Outcome::Done(done)) => {
-                    corrections.warnings = done.warnings;
-                    self.0.corrections.lock().push_back(corrections);
-                    let ok = OkResponse { affected_rows: done.affected_rows, info: done.info, ..Default::default() };
-                    results.complete_one(ok).await?
+                Err(error) => return results.error(ANY_CODE, &self.error_text(error)).await,
+                Ok(Outcome::Done(done)) => self.send_done(done, more_results, results).await?,
+                Ok(Outcome::NeedsFile(request)) => {
+                    // opensrv holds back the end of a result until the next one begins.
+                    self.0.relay.lock().expect_filler();
+                    let results = results.complete_one(OkResponse::default()).await?;
+                    match self.load_file(session, request).await {
+                        Ok(done) => self.send_done(done, more_results, results).await?,
+                        Err(refusal) => return results.error(ANY_CODE, &self.error_text(refusal)).await,
+                    }
                 }
                 Ok(Outcome::Rows(mut rows)) => {
                     // Most failures come before the first row, and clients report those best without a header.
-                    let first = match next_text(&mut rows).await {
+                    let first = match rows.next_batch().await {
                         Ok(first) => first,
-                        Err(error) => return fail(results, error).await,
+                        Err(error) => return results.error(ANY_CODE, &self.error_text(error)).await,
                     };
-                    let definitions: Vec<_> = rows.columns().iter().map(Definition::new).collect();
-                    corrections.column_definitions = definitions.iter().map(Definition::encode).collect();
-                    self.0.corrections.lock().push_back(corrections);
-                    let columns = definitions.iter().map(Definition::for_opensrv).collect();
-                    let mut writer = results.start(column_slots[index].get_or_init(|| columns)).await?;
-                    let mut next = first;
-                    while let Some(text) = next {
-                        text.write(&mut writer).await?;
-                        next = match next_text(&mut rows).await {
-                            Ok(next) => next,
-                            Err(error) => {
-                                return writer.finish_error(kind_of(&error), &error.to_string().into_bytes()).await;
-                            }
-                        };
+                    let status = Status { warnings: session.warning_count(), more_results };
+                    let definitions: Vec<_> = rows.columns().iter().map(columns::definition).collect();
+                    let columns = column_slots[index].get_or_init(|| vec![ANY_COLUMN.clone(); definitions.len()]);
+                    self.0.relay.lock().expect_definitions([definitions], Status { warnings: 0, ..status });
+                    let mut writer = results.start(columns).await?;
+                    match self.send_rows(first, rows, format, &mut writer).await {
+                        Ok(()) => self.0.relay.lock().expect_eof(status),
+                        Err(Failure::Refused(refusal)) => {
+                            return writer.finish_error(ANY_CODE, &self.error_text(refusal)).await;
+                        }
+                        Err(Failure::Broken(error)) => return Err(error),
                     }
                     writer.finish_one().await?
                 }
@@ -129,57 +184,52 @@ impl AsyncMysqlShim<DuplexStream> for Handler<'_> {
         results.no_more_results().await
     }
 
-    async fn on_prepare<'a>(&'a mut self, _: &'a str, reply: StatementMetaWriter<'a, DuplexStream>) -> io::Result<()> {
-        reply.error(ErrorKind::ER_NOT_SUPPORTED_YET, NO_PREPARED_STATEMENTS.as_bytes()).await
+    async fn send_done<'a>(&self, done: Done, more_results: bool, results: Results<'a>) -> io::Result<Results<'a>> {
+        let Done { affected_rows, last_insert_id, info, warnings, .. } = done;
+        self.0.relay.lock().expect_ok(Status { warnings, more_results });
+        results.complete_one(OkResponse { affected_rows, last_insert_id, info, ..Default::default() }).await
     }
 
-    async fn on_execute<'a>(&'a mut self, _: u32, _: ParamParser<'a>, results: Results<'a>) -> io::Result<()> {
-        results.error(ErrorKind::ER_UNKNOWN_STMT_HANDLER, NO_PREPARED_STATEMENTS.as_bytes()).await
-    }
-
-    async fn on_close<'a>(&'a mut self, _: u32) {}
-}
-
-async fn fail(results: Results<'_>, error: Error) -> io::Result<()> {
-    results.error(kind_of(&error), error.to_string().as_bytes()).await
-}
-
-async fn next_text(rows: &mut Rows) -> Result<Option<TextBatch>, Error> {
-    rows.next_batch().await?.as_ref().map(TextBatch::new).transpose()
-}
-
-/// A batch as text, row after row. It is formatted ahead of sending, so that a value that
-/// cannot be shown becomes an error between rows.
-struct TextBatch {
-    bytes: Vec<u8>,
-    /// `None` is NULL.
-    value_lengths: Vec<Option<usize>>,
-    column_count: usize,
-}
-
-impl TextBatch {
-    fn new(batch: &RecordBatch) -> Result<Self, Error> {
-        let formatters: Vec<_> =
-            batch.columns().iter().map(|column| TextFormatter::new(column.as_ref())).collect::<Result<_, _>>()?;
-        let mut bytes = Vec::new();
-        let mut value_lengths = Vec::with_capacity(batch.num_rows() * formatters.len());
-        for row in 0..batch.num_rows() {
-            for formatter in &formatters {
-                let start = bytes.len();
-                value_lengths.push(formatter.write(row, &mut bytes).then(|| bytes.len() - start));
+    async fn send_rows(
+        &self,
+        mut next: Option<RecordBatch>,
+        mut rows: Rows,
+        format: RowFormat,
+        writer: &mut RowWriter<'_, Output>,
+    ) -> Result<()> {
+        let mut scratch = Vec::new();
+        while let Some(batch) = next.take() {
+            let encoders = ColumnEncoder::for_each_of(&batch, format)?;
+            for row in 0..batch.num_rows() {
+                for encoder in &encoders {
+                    writer.write_col(encoder.cell(row, &mut scratch))?;
+                }
+                writer.end_row().await?;
+                self.0.relay.lock().end_message();
             }
-        }
-        Ok(Self { bytes, value_lengths, column_count: formatters.len() })
-    }
-
-    async fn write(self, writer: &mut RowWriter<'_, DuplexStream>) -> io::Result<()> {
-        let mut unsent = self.bytes.as_slice();
-        for row in self.value_lengths.chunks(self.column_count.max(1)) {
-            for length in row {
-                writer.write_col(length.and_then(|length| unsent.split_off(..length)))?;
-            }
-            writer.end_row().await?;
+            next = rows.next_batch().await?;
         }
         Ok(())
+    }
+
+    async fn load_file(&self, session: &mut Session, request: FileRequest) -> Result<Done, Refusal> {
+        if !self.0.sends_files {
+            let advice =
+                "LOAD DATA LOCAL INFILE is turned off in this client; turn it on, as with mysql --local-infile";
+            return Err(Refusal::with_code(LOCAL_FILES_DISABLED, advice));
+        }
+        let (upload, body, upload_is_over) = Upload::open();
+        self.0.relay.lock().ask_for_file(request.name(), upload);
+        let loaded = session.load_file(request, body).await;
+        // A client reads no reply until it has sent everything, even if the load has failed.
+        upload_is_over.await;
+        Ok(loaded?)
+    }
+
+    /// Also tells the relay the error's code.
+    fn error_text(&self, refusal: impl Into<Refusal>) -> Vec<u8> {
+        let refusal = refusal.into();
+        self.0.relay.lock().expect_error(&refusal);
+        refusal.text.into_bytes()
     }
 }

@@ -1,97 +1,114 @@
-//! Passes opensrv's replies to the client, with true column definitions, status and warning counts.
+//! Corrects opensrv's replies on their way to the client, and numbers their packets.
+//!
+//! Before opensrv writes any message but a row, a correction is queued for it. So the relay never has
+//! to guess what a message is, which the bytes of a long row would not always show.
 
-use std::io;
+use std::collections::VecDeque;
+use std::{io, mem};
 
-use tokio::io::{AsyncWrite, DuplexStream};
+use super::local_file::{FILE_REQUEST_MARKER, Upload};
+use super::packet::{Fields, MAX_PACKET_BYTES, Packets};
+use super::reply::{Refusal, Status};
 
-use super::handler::{Connection, Corrections};
-use super::packet::{Fields, PacketReader, PacketWriter};
-use super::reply::{self, EOF_MARKER, ERROR_MARKER, OK_MARKER};
+/// Why opensrv cannot go on without the gate.
+pub(super) enum Pause {
+    WantsCommand,
+    BufferIsFull,
+    WantsFile(Upload),
+}
 
+#[derive(Default)]
 pub(super) struct Relay {
-    replies: PacketReader<DuplexStream>,
-    message: Vec<u8>,
+    pub(super) out: Packets,
+    pub(super) pause: Option<Pause>,
+    corrections: VecDeque<Correction>,
+    is_within_message: bool,
+}
+
+enum Correction {
+    Keep,
+    Drop,
+    /// opensrv gives every column the same length, character set and decimals, and no origin.
+    Definition(Vec<u8>),
+    /// It reports no autocommit and no warnings, and forgets that more results follow an OK.
+    Ok(Status),
+    Eof(Status),
+    /// Its table of error codes is closed.
+    ErrorHead(Vec<u8>),
 }
 
 impl Relay {
-    pub(super) fn new(replies: DuplexStream) -> Self {
-        Self { replies: PacketReader::new(replies), message: Vec::new() }
+    pub(super) fn expect_ok(&mut self, status: Status) {
+        self.corrections.push_back(Correction::Ok(status));
     }
 
-    pub(super) async fn discard_message(&mut self) -> io::Result<()> {
-        self.read_message().await
+    /// For an OK that is written only to push out the result before it.
+    pub(super) fn expect_filler(&mut self) {
+        self.corrections.push_back(Correction::Drop);
     }
 
-    /// Relays every result of one command.
-    pub(super) async fn pass_reply<W: AsyncWrite + Unpin>(
-        &mut self,
-        connection: &Connection,
-        client: &mut PacketWriter<W>,
-    ) -> io::Result<()> {
-        loop {
-            self.read_message().await?;
-            let corrections = connection.corrections.lock().pop_front().unwrap_or_default();
-            match self.message.first() {
-                Some(&ERROR_MARKER) => {}
-                Some(&OK_MARKER) => correct_ok(&mut self.message, &corrections).ok_or(io::ErrorKind::InvalidData)?,
-                _ => self.pass_rows(&corrections, client).await?,
-            }
-            client.write(&self.message).await?;
-            if !corrections.more_results || self.message.first() == Some(&ERROR_MARKER) {
-                self.message = Vec::new();
-                return client.flush().await;
-            }
+    pub(super) fn expect_error(&mut self, refusal: &Refusal) {
+        self.corrections.push_back(Correction::ErrorHead(refusal.head.clone()));
+    }
+
+    /// A message that counts the definitions, then each list that has any, with an EOF after it.
+    pub(super) fn expect_definitions(&mut self, lists: impl IntoIterator<Item = Vec<Vec<u8>>>, status: Status) {
+        self.corrections.push_back(Correction::Keep);
+        for list in lists.into_iter().filter(|list| !list.is_empty()) {
+            self.corrections.extend(list.into_iter().map(Correction::Definition));
+            self.expect_eof(status);
         }
     }
 
-    /// Starts with the column count in `message`, and leaves there the EOF or error that ends the rows.
-    async fn pass_rows<W: AsyncWrite + Unpin>(
-        &mut self,
-        corrections: &Corrections,
-        client: &mut PacketWriter<W>,
-    ) -> io::Result<()> {
-        let column_count = Fields(&self.message).length().ok_or(io::ErrorKind::InvalidData)? as usize;
-        client.write(&self.message).await?;
-        for index in 0..column_count {
-            self.read_message().await?;
-            client.write(corrections.column_definitions.get(index).unwrap_or(&self.message)).await?;
-        }
-        let eof = reply::eof(corrections.more_results);
-        self.discard_message().await?;
-        client.write(&eof).await?;
-        loop {
-            // opensrv omits the empty packet after a row that exactly fills its last one.
-            self.message.clear();
-            while self.replies.append_packet(&mut self.message).await? && !is_whole_row(&self.message, column_count) {}
-            match self.message.first() {
-                Some(&ERROR_MARKER) => return Ok(()),
-                // A row begins with the same byte if its first value is 16 MiB or more.
-                Some(&EOF_MARKER) if self.message.len() == eof.len() => {
-                    self.message = eof;
-                    return Ok(());
-                }
-                _ => client.write(&self.message).await?,
-            }
+    pub(super) fn expect_eof(&mut self, status: Status) {
+        self.corrections.push_back(Correction::Eof(status));
+    }
+
+    /// opensrv knows nothing of this exchange.
+    pub(super) fn ask_for_file(&mut self, name: &str, upload: Upload) {
+        self.out.push(&[&[FILE_REQUEST_MARKER], name.as_bytes()].concat());
+        self.pause = Some(Pause::WantsFile(upload));
+    }
+
+    /// opensrv omits the empty packet after a message that exactly fills its last one.
+    #[inline]
+    pub(super) fn end_message(&mut self) {
+        if mem::take(&mut self.is_within_message) {
+            self.out.push_packet(&[]);
         }
     }
 
-    async fn read_message(&mut self) -> io::Result<()> {
-        self.message.clear();
-        while self.replies.append_packet(&mut self.message).await? {}
+    #[inline]
+    pub(super) fn pass(&mut self, packet: &[u8]) -> io::Result<()> {
+        let goes_on = mem::replace(&mut self.is_within_message, packet.len() == MAX_PACKET_BYTES);
+        match if goes_on { None } else { self.corrections.pop_front() } {
+            None => self.out.push_packet(packet),
+            Some(correction) => self.pass_corrected(packet, correction).ok_or(io::ErrorKind::InvalidData)?,
+        }
         Ok(())
     }
-}
 
-fn is_whole_row(row: &[u8], column_count: usize) -> bool {
-    let mut values = Fields(row);
-    (0..column_count).all(|_| values.length_prefixed().is_some())
-}
+    fn pass_corrected(&mut self, packet: &[u8], correction: Correction) -> Option<()> {
+        match correction {
+            Correction::Keep => self.out.push_packet(packet),
+            Correction::Drop => {}
+            Correction::Definition(definition) => self.out.push(&definition),
+            Correction::Eof(status) => self.out.push(&status.eof()),
+            Correction::ErrorHead(head) => self.pass_overwritten(packet, 0, &head)?,
+            Correction::Ok(status) => {
+                let mut fields = Fields(packet);
+                let (_marker, _affected_rows, _last_insert_id) = (fields.bytes(1)?, fields.length()?, fields.length()?);
+                let truth = [status.flags(), status.warnings.to_le_bytes()];
+                self.pass_overwritten(packet, packet.len() - fields.0.len(), truth.as_flattened())?;
+            }
+        }
+        Some(())
+    }
 
-fn correct_ok(ok: &mut [u8], corrections: &Corrections) -> Option<()> {
-    let mut fields = Fields(ok);
-    let (_marker, _affected_rows, _last_insert_id) = (fields.bytes(1)?, fields.length()?, fields.length()?);
-    let status_at = ok.len() - fields.0.len();
-    let status_and_warnings = [reply::status(corrections.more_results), corrections.warnings.to_le_bytes()];
-    ok.get_mut(status_at..status_at + 4)?.copy_from_slice(status_and_warnings.as_flattened());
-    Some(())
+    fn pass_overwritten(&mut self, packet: &[u8], offset: usize, truth: &[u8]) -> Option<()> {
+        self.out.push_packet(packet);
+        let start = self.out.bytes.len() - packet.len() + offset;
+        self.out.bytes.get_mut(start..start + truth.len())?.copy_from_slice(truth);
+        Some(())
+    }
 }

@@ -117,3 +117,22 @@ def test_the_password_is_checked(program, new_server):
         assert cli.run("SELECT 1 AS n;", "--password=high tide") == [["n"], ["1"]]
         for wrong in ("--password=low tide", "--skip-password"):
             assert "ERROR 1045 (28000): Access denied" in cli.attempt("SELECT 1;", wrong).stderr
+
+
+def test_a_local_file_loads_with_its_receipt_as_warnings(
+    program, server, client, database, tmp_path
+):
+    path = tmp_path / "people.csv"
+    path.write_text("id,name\n" + "".join(f"{n},name {n}\n" for n in range(50_000)) + "stray\n")
+    client.query("CREATE TABLE t (id INT, name VARCHAR(20))")
+    load = f"""LOAD DATA LOCAL INFILE '{path}' {{}} INTO TABLE t
+        FIELDS TERMINATED BY ',' IGNORE 1 LINES;"""
+    cli = CommandLine(program, server)
+
+    assert "ERROR 3948" in cli.attempt(load.format("IGNORE"), "--local-infile=0", database).stderr
+    assert "ERROR 1105" in cli.attempt(load.format(""), "--local-infile=1", database).stderr
+    assert client.query("SELECT count(*) FROM t") == [(0,)]
+
+    _, warning = cli.run(load.format("IGNORE") + "SHOW WARNINGS;", "--local-infile=1", database)
+    assert "stray" in warning[2]
+    assert client.query("SELECT count(*), max(name) FROM t") == [(50_000, "name 9999")]

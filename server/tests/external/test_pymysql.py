@@ -9,6 +9,7 @@ from pymysql.constants import ER, FIELD_TYPE
 from pymysql.cursors import SSCursor
 
 from harness.machine import peak_memory_bytes
+from harness.processes import LOOPBACK
 from loading import assert_never_shown
 
 # The SQL type, a value, and the wire type, length and decimals that describe it.
@@ -101,3 +102,15 @@ def test_a_result_too_large_for_memory_streams_until_it_is_killed(own_server, ow
             cursor.fetchmany(5_000_000)
     assert own_client.query("SELECT count(*) FROM t") == [(1000,)]
     assert peak_memory_bytes(own_server.pid) < 10**9
+
+
+def test_a_local_file_that_the_client_cannot_read_loads_nothing(server, client, database, tmp_path):
+    client.query("CREATE TABLE t (id INT)")
+    (tmp_path / "ids.tsv").write_text("1\n2\n")
+    address = {"host": LOOPBACK, "port": server.mysql_port, "user": "root", "database": database}
+    with pymysql.connect(**address, local_infile=True) as connection, connection.cursor() as cursor:
+        load = "LOAD DATA LOCAL INFILE %s INTO TABLE t"
+        with pytest.raises(pymysql.OperationalError, match="find file"):
+            cursor.execute(load, [str(tmp_path / "absent.tsv")])
+        assert cursor.execute(load, [str(tmp_path / "ids.tsv")]) == 2
+    assert client.query("SELECT sum(id) FROM t") == [(3,)]

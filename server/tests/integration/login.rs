@@ -1,5 +1,7 @@
 use std::net::{Ipv4Addr, TcpListener};
 
+use mysql_async::ChangeUserOpts;
+
 use crate::support::{Home, NATIVE_METHOD, SHA2_METHOD, Sql, Wharf, Wire, assert_contains, error_code, refusal};
 
 const PASSWORD: &str = "hohe Flut 🌊";
@@ -97,4 +99,38 @@ fn the_server_stays_on_loopback_until_root_has_a_password() {
     let output = refusal(Home::new().command("serve").args(["--bind", "0.0.0.0", "--mysql-port", &port]));
     assert_contains(&output, "refusing to listen on 0.0.0.0 while root has no password");
     assert_contains(&output, "WHARF_ROOT_PASSWORD");
+}
+
+#[test]
+fn a_change_of_user_checks_the_password_and_starts_afresh() {
+    let home = Home::new();
+    let server = home.serve();
+    let mut sql = server.connect();
+    sql.run("create user ada identified by 'tide'; set @a = 1");
+    let id = sql.rows("select connection_id()");
+    let ada = |password: &str| {
+        ChangeUserOpts::new().with_user(Some("ada".into())).with_pass(Some(password.into())).with_db_name(None)
+    };
+    sql.with_driver(async |connection| connection.change_user(ada("tide")).await).unwrap();
+    assert_eq!(sql.rows("select @a, database()"), ["NULL NULL"]);
+    assert_eq!(sql.rows("select connection_id()"), id);
+    assert_eq!(sql.error("create database more").code, 1044);
+    let denial = sql.with_driver(async |connection| connection.change_user(ada("ebb")).await).unwrap_err();
+    assert_eq!(denial.code, 1045);
+}
+
+#[test]
+fn tls_settings_that_cannot_work_stop_the_start() {
+    let home = Home::new();
+    home.write("notes.pem", "no certificate");
+    home.write("config/wharf.toml", "tls_cert = '../notes.pem'\ntls_key = 'key.pem'");
+    let cases: [(&[&str], &str); 4] = [
+        (&["--require-tls"], "give both --tls-cert and --tls-key"),
+        (&["--tls-key", "notes.pem"], "give both --tls-cert and --tls-key"),
+        (&["--tls-cert", "absent.pem", "--tls-key", "notes.pem"], "cannot read --tls-cert absent.pem"),
+        (&["--config", "config/wharf.toml"], "config/../notes.pem holds no certificate in PEM format"),
+    ];
+    for (flags, reason) in cases {
+        assert_contains(&refusal(home.command("serve").args(flags)), reason);
+    }
 }

@@ -4,8 +4,12 @@
 mod demo;
 mod durability;
 mod http;
+mod interruptions;
+mod local_files;
 mod login;
+mod opensrv_faults;
 mod packets;
+mod prepared;
 mod results;
 mod settings;
 mod stream_load;

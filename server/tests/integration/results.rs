@@ -1,4 +1,3 @@
-use mysql_async::consts::{ColumnFlags, ColumnType};
 use mysql_async::prelude::Queryable;
 
 use crate::support::{Home, Sql, Wire};
@@ -21,32 +20,8 @@ fn errors_carry_mysql_codes_and_leave_the_connection_open() {
         let error = sql.error(statement);
         assert_eq!((error.code, error.state.as_str()), (code, state), "{statement}: {}", error.message);
     }
-    assert_eq!(sql.with_driver(async |connection| connection.prep("select ?").await).unwrap_err().code, 1235);
     assert_eq!(sql.rows("select count(*) from t"), ["0"]);
     assert_eq!(Sql::log_in(server.mysql, "root", "", None).unwrap().error("select * from t").code, 1046);
-}
-
-#[test]
-fn columns_are_described_as_declared() {
-    let home = Home::new();
-    let server = home.serve();
-    let mut sql = server.connect();
-    sql.run("create table t (Id int not null, flag boolean, price decimal(10,2), name varchar(20), raw varbinary(8))");
-    let columns = sql.with_driver(async |connection| Ok(connection.query_iter("select * from t").await?.columns()));
-    let columns = columns.unwrap().unwrap();
-
-    let wire_types = columns.iter().map(|c| (c.column_type(), c.column_length(), c.decimals(), c.character_set()));
-    let expected = [
-        (ColumnType::MYSQL_TYPE_LONG, 11, 0, 63),
-        (ColumnType::MYSQL_TYPE_TINY, 1, 0, 63),
-        (ColumnType::MYSQL_TYPE_NEWDECIMAL, 12, 2, 63),
-        (ColumnType::MYSQL_TYPE_VAR_STRING, 80, 0, 45),
-        (ColumnType::MYSQL_TYPE_VAR_STRING, 8, 0, 63),
-    ];
-    assert_eq!(wire_types.collect::<Vec<_>>(), expected);
-    assert_eq!([columns[0].schema_str(), columns[0].table_str(), columns[0].name_str()], ["test", "t", "Id"]);
-    assert!(columns[0].flags().contains(ColumnFlags::NOT_NULL_FLAG));
-    assert!(!columns[1].flags().contains(ColumnFlags::NOT_NULL_FLAG));
 }
 
 #[test]
@@ -79,21 +54,6 @@ fn a_reset_clears_variables_and_keeps_the_database() {
     assert_eq!(sql.rows("select @@time_zone"), ["+08:00"]);
     assert!(sql.with_driver(async |connection| connection.reset().await).unwrap());
     assert_eq!(sql.rows("select @@time_zone, database()"), ["UTC test"]);
-}
-
-#[test]
-fn rows_around_the_largest_packet_arrive_whole() {
-    let home = Home::new();
-    let server = home.serve();
-    let mut sql = server.connect();
-    // With its four-byte length, the middle one fills a packet exactly.
-    for length in [0xff_ffff - 5, 0xff_ffff - 4, 0x100_0000] {
-        // `repeat` gives at most 1 MiB.
-        let pieces: Vec<_> = (0..16).map(|index| format!("repeat('x', {})", (length + index) / 16)).collect();
-        let value = format!("concat({})", pieces.join(", "));
-        let rows = sql.rows(&format!("select {value} union all select {value}"));
-        assert!(rows == vec!["x".repeat(length); 2], "{length} bytes");
-    }
 }
 
 #[test]

@@ -23,7 +23,7 @@ class CommandLine:
             *(f"--host={LOOPBACK}", f"--port={self.server.mysql_port}"),
             *("--default-character-set=utf8mb4", *options),
         ]
-        if self.program == "mariadb":
+        if self.program == "mariadb" and not any("--ssl" in option for option in options):
             # From 11.4 it refuses a server without TLS.
             command.append("--skip-ssl")
         return subprocess.run(

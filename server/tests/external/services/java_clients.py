@@ -8,7 +8,13 @@ from harness.processes import Command, run_tool
 SOURCES = Path(__file__).parent / "java"
 CLASS_PATH = ":".join(
     f"/usr/share/java/{name}.jar"
-    for name in ("httpclient", "httpcore", "commons-logging", "commons-codec")
+    for name in (
+        "httpclient",
+        "httpcore",
+        "commons-logging",
+        "commons-codec",
+        "mariadb-java-client",
+    )
 )
 
 

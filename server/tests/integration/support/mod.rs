@@ -1,3 +1,4 @@
+pub(crate) mod commands;
 mod process;
 mod request;
 mod sql;
@@ -8,7 +9,7 @@ use std::time::{Duration, Instant};
 pub(crate) use process::{Home, Wharf, refusal};
 pub(crate) use request::{Http, ROOT};
 pub(crate) use sql::{Sql, load_statement};
-pub(crate) use wire::{COM_QUERY, NATIVE_METHOD, SHA2_METHOD, Wire, error_code};
+pub(crate) use wire::{NATIVE_METHOD, SHA2_METHOD, Wire, error_code};
 
 /// Far more than any step needs. It only turns a hang into a failure.
 const PATIENCE: Duration = Duration::from_secs(120);

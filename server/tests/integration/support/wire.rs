@@ -6,15 +6,15 @@ use std::net::TcpStream;
 use sha1::Sha1;
 use sha2::{Digest, Sha256};
 
+use super::commands::{COM_QUERY, COM_STMT_PREPARE};
 use super::{PATIENCE, Wharf};
 
-pub(crate) const COM_QUERY: u8 = 0x03;
 pub(crate) const NATIVE_METHOD: &str = "mysql_native_password";
 pub(crate) const SHA2_METHOD: &str = "caching_sha2_password";
 
 const MAX_PACKET_BYTES: usize = 0xff_ffff;
-/// Protocol 4.1, secure connection and plugin authentication. It leaves out multi-statements.
-const CAPABILITIES: u32 = 0x200 | 0x8000 | 0x8_0000;
+/// Local files, protocol 4.1, secure connection and plugin authentication. It leaves out multi-statements.
+const CAPABILITIES: u32 = 0x80 | 0x200 | 0x8000 | 0x8_0000;
 
 pub(crate) struct Wire {
     pub(crate) socket: TcpStream,
@@ -75,15 +75,46 @@ impl Wire {
         bytes
     }
 
-    /// Answers the packet received last.
+    /// Follows the last packet of the exchange.
     pub(crate) fn send(&mut self, message: &[u8]) {
-        self.socket.write_all(&Self::framed(message, self.sequence.wrapping_add(1))).unwrap();
+        self.sequence = self.sequence.wrapping_add(1);
+        self.socket.write_all(&Self::framed(message, self.sequence)).unwrap();
+    }
+
+    /// Sends a command, and waits for no reply.
+    pub(crate) fn open(&mut self, message: &[u8]) {
+        self.socket.write_all(&Self::framed(message, 0)).unwrap();
     }
 
     /// Sends a command and returns the first packet of its reply.
     pub(crate) fn command(&mut self, message: &[u8]) -> Vec<u8> {
-        self.socket.write_all(&Self::framed(message, 0)).unwrap();
+        self.open(message);
         self.receive()
+    }
+
+    /// Returns the statement's id.
+    pub(crate) fn prepare(&mut self, sql: &str) -> u32 {
+        let reply = self.command(&[&[COM_STMT_PREPARE], sql.as_bytes()].concat());
+        assert_eq!(reply[0], 0, "{}", String::from_utf8_lossy(&reply));
+        for _ in reply[5..9].chunks(2).filter(|count| *count != [0, 0]) {
+            self.receive_until_eof();
+        }
+        u32::from_le_bytes(reply[1..5].try_into().unwrap())
+    }
+
+    /// The one short string that an execution gives.
+    #[track_caller]
+    pub(crate) fn binary_text(&mut self, execution: &[u8]) -> String {
+        let reply = self.command(execution);
+        assert_eq!(reply, [1], "{}", String::from_utf8_lossy(&reply));
+        self.receive_until_eof();
+        let [row] = self.receive_until_eof().try_into().unwrap();
+        String::from_utf8(row[3..].to_vec()).unwrap()
+    }
+
+    pub(crate) fn id(&self) -> u32 {
+        let after_version = self.greeting.splitn(2, |&byte| byte == 0).last().unwrap();
+        u32::from_le_bytes(after_version[..4].try_into().unwrap())
     }
 
     pub(crate) fn query(&mut self, sql: &[u8]) -> Vec<u8> {

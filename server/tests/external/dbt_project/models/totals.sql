@@ -1,0 +1,3 @@
+{{ config(materialized="table", distributed_by=["customer"]) }}
+
+select customer, sum(amount) as total from {{ ref("paid_sales") }} group by customer
