@@ -5,6 +5,7 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::ops::Range;
 use std::str::FromStr;
 
 use serde::de::{Deserializer, MapAccess, SeqAccess, Visitor};
@@ -61,27 +62,89 @@ impl FromStr for JsonPath {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let invalid = |cause| Error::invalid(format!("Invalid JSON path '{text}': {cause}"));
-        let mut steps = Vec::new();
-        let mut rest = match text.trim() {
-            "" => return Err(invalid("it is empty; write $ for the whole value")),
-            "$." => "",
-            path => {
-                path.strip_prefix('$').filter(|rest| rest.is_empty() || rest.starts_with(['.', '['])).unwrap_or(path)
-            }
-        };
-        while !rest.is_empty() {
-            let (step, after) = parse_step(rest.strip_prefix('.').unwrap_or(rest)).map_err(invalid)?;
-            if !after.is_empty() && !after.starts_with(['.', '[']) {
-                return Err(invalid("a step must be followed by . or ["));
-            }
-            steps.push(step);
-            rest = after;
+        match parse_steps(after_root(text)?) {
+            Ok((path, "")) => Ok(path),
+            Ok(_) => Err(invalid(text, NO_WILDCARDS)),
+            Err(cause) => Err(invalid(text, cause)),
         }
-        Ok(Self { steps })
     }
 }
 
+/// A path that may fan out over arrays, as in `$.people[*].name` or `$.tags[0:2]`.
+pub(crate) struct JsonQuery {
+    path: JsonPath,
+    /// The elements to take of the array that `path` leads to, and what to find in each.
+    onwards: Option<(Range<usize>, Box<Self>)>,
+}
+
+const MAX_SLICES: usize = 8;
+
+impl JsonQuery {
+    /// Each slice gives an array of what was found in its elements.
+    pub fn find<'a>(&self, json: &'a RawValue) -> Option<Cow<'a, RawValue>> {
+        let found = self.path.find(json)?;
+        let Some((slice, onwards)) = &self.onwards else { return Some(Cow::Borrowed(found)) };
+        let elements = elements(found)?.into_iter().take(slice.end).skip(slice.start);
+        let found: Vec<_> = elements.filter_map(|element| onwards.find(element)).collect();
+        let texts: Vec<_> = found.iter().map(|value| value.get()).collect();
+        RawValue::from_string(format!("[{}]", texts.join(", "))).ok().map(Cow::Owned)
+    }
+
+    fn parse(text: &str, slices_left: usize) -> Result<Self, &'static str> {
+        let (path, rest) = parse_steps(text)?;
+        let Some((slice, rest)) = parse_slice(rest) else { return Ok(Self { path, onwards: None }) };
+        if !rest.is_empty() && !rest.starts_with(['.', '[']) {
+            return Err(UNSEPARATED);
+        }
+        let onwards = Self::parse(rest, slices_left.checked_sub(1).ok_or("it has too many wildcards and slices")?)?;
+        Ok(Self { path, onwards: Some((slice, Box::new(onwards))) })
+    }
+}
+
+impl FromStr for JsonQuery {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        Self::parse(after_root(text)?, MAX_SLICES).map_err(|cause| invalid(text, cause))
+    }
+}
+
+fn invalid(path: &str, cause: &str) -> Error {
+    Error::invalid(format!("Invalid JSON path '{path}': {cause}"))
+}
+
+fn after_root(text: &str) -> Result<&str> {
+    Ok(match text.trim() {
+        "" => return Err(invalid(text, "it is empty; write $ for the whole value")),
+        "$." => "",
+        path => path.strip_prefix('$').filter(|rest| rest.is_empty() || rest.starts_with(['.', '['])).unwrap_or(path),
+    })
+}
+
+/// The steps up to the first slice, and the text from there.
+fn parse_steps(mut rest: &str) -> Result<(JsonPath, &str), &'static str> {
+    let mut steps = Vec::new();
+    while !rest.is_empty() && parse_slice(rest).is_none() {
+        let (step, after) = parse_step(rest.strip_prefix('.').unwrap_or(rest))?;
+        if !after.is_empty() && !after.starts_with(['.', '[']) {
+            return Err(UNSEPARATED);
+        }
+        steps.push(step);
+        rest = after;
+    }
+    Ok((JsonPath { steps }, rest))
+}
+
+fn parse_slice(text: &str) -> Option<(Range<usize>, &str)> {
+    let (inside, after) = text.strip_prefix('.').unwrap_or(text).strip_prefix('[')?.split_once(']')?;
+    if inside.trim() == "*" {
+        return Some((0..usize::MAX, after));
+    }
+    let (start, end) = inside.split_once(':')?;
+    Some((start.trim().parse().ok()?..end.trim().parse().ok()?, after))
+}
+
+const UNSEPARATED: &str = "a step must be followed by . or [";
 const NO_WILDCARDS: &str = "wildcards and slices are not supported; name one key or one index";
 
 fn parse_step(text: &str) -> Result<(Step, &str), &'static str> {
@@ -125,6 +188,11 @@ pub(crate) fn unquoted(json: &RawValue) -> Option<Cow<'_, str>> {
         }
         Some(content) => Some(Cow::Borrowed(content)),
     }
+}
+
+/// `None` unless `json` is an array.
+pub(crate) fn elements(json: &RawValue) -> Option<Vec<&RawValue>> {
+    json.get().starts_with('[').then(|| serde_json::from_str(json.get()).ok())?
 }
 
 /// Visits each key and value in order. Returns whether `json` is an object.

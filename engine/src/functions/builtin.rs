@@ -19,8 +19,9 @@ use wharf_catalog::ColumnType;
 
 use super::call::Call;
 use super::cast::cast_array;
+use super::syntax::wrong_count;
 use super::typing::known_type;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::values::arrow_type;
 use crate::zone::Zone;
 
@@ -88,11 +89,7 @@ impl Builtin {
                 (least, most) if least == most => least.to_string(),
                 (least, most) => format!("{least} to {most}"),
             };
-            return Err(Error::invalid(format!(
-                "Incorrect parameter count in the call to {}: it takes {expected}, not {}",
-                self.name,
-                types.len()
-            )));
+            return Err(wrong_count(self.name, &expected, types.len()));
         }
         match &self.returns {
             Returns::Fixed(fixed) => Ok(fixed.clone()),

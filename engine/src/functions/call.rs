@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, AsArray, Float64Array, Int64Array, StringViewArray, StringViewBuilder, TimestampMicrosecondArray,
+    Array, ArrayRef, AsArray, BinaryViewArray, BooleanArray, Float64Array, Int64Array, StringViewArray,
+    StringViewBuilder, TimestampMicrosecondArray,
 };
 use arrow::datatypes::{DataType, Field};
 use chrono::{DateTime, Datelike, NaiveDateTime, Utc};
@@ -13,9 +14,12 @@ use datafusion::logical_expr::{ColumnarValue, ReturnFieldArgs, ScalarFunctionArg
 use datafusion::scalar::ScalarValue;
 use wharf_catalog::ColumnType;
 
+use super::bounds::{BoundedText, Budget, MAX_LENGTH, build_text, for_each_row};
 use super::cast::cast_value;
 use crate::error::Result;
 use crate::zone::Zone;
+
+pub(super) const BYTES: ColumnType = ColumnType::Varbinary { max_bytes: ColumnType::MAX_BYTES };
 
 pub(super) struct Call {
     pub args: Vec<ColumnarValue>,
@@ -40,11 +44,23 @@ impl Call {
     }
 
     pub fn array(&self, index: usize, to: &ColumnType) -> Result<ArrayRef> {
-        Ok(self.value(index, to)?.into_array(self.rows)?)
+        for_each_row(self.value(index, to)?, self.rows)
     }
 
     pub fn text(&self, index: usize) -> Result<StringViewArray> {
         Ok(self.array(index, &ColumnType::String)?.as_string_view().clone())
+    }
+
+    pub fn text_or(&self, index: usize, if_absent: &str) -> Result<StringViewArray> {
+        if index < self.args.len() {
+            return self.text(index);
+        }
+        Ok(ScalarValue::Utf8View(Some(if_absent.to_owned())).to_array_of_size(self.rows)?.as_string_view().clone())
+    }
+
+    /// Binary values as they are, and any others as their text.
+    pub fn bytes(&self, index: usize) -> Result<BinaryViewArray> {
+        Ok(self.array(index, &BYTES)?.as_binary_view().clone())
     }
 
     pub fn all_text(&self) -> Result<Vec<StringViewArray>> {
@@ -69,24 +85,26 @@ impl Call {
         Ok(micros.iter().map(|micros| Some(DateTime::from_timestamp_micros(micros?)?.naive_utc())).collect())
     }
 
-    /// Text that `write` builds for each row. It answers `None` for NULL.
-    pub fn build_text(&self, mut write: impl FnMut(usize, &mut String) -> Option<()>) -> ArrayRef {
-        let mut built = StringViewBuilder::with_capacity(self.rows);
-        let mut cell = String::new();
+    /// Text that `write` builds for each row. It answers `None` for NULL, as text that grows too long does.
+    pub fn build_text(&self, write: impl FnMut(usize, &mut BoundedText) -> Option<()>) -> Result<ArrayRef> {
+        build_text(self.rows, MAX_LENGTH, write)
+    }
+
+    /// Text that is ready for each row, such as a part of an argument.
+    pub fn build_parts<T: AsRef<str>>(&self, mut part: impl FnMut(usize) -> Option<T>) -> Result<ArrayRef> {
+        let (mut built, mut budget) = (StringViewBuilder::with_capacity(self.rows), Budget::default());
         for row in 0..self.rows {
-            cell.clear();
-            built.append_option(write(row, &mut cell).map(|()| &cell));
+            let part = part(row);
+            budget.spend(part.as_ref().map_or(0, |part| part.as_ref().len()))?;
+            built.append_option(part);
         }
-        Arc::new(built.finish())
+        Ok(Arc::new(built.finish()))
     }
 
     /// Runs one of DataFusion's functions on the arguments as text.
     pub fn forward_text(&self, function: &ScalarUDF) -> Result<ArrayRef> {
-        self.forward(function, self.text_values()?)
-    }
-
-    pub fn text_values(&self) -> Result<Vec<ColumnarValue>> {
-        (0..self.args.len()).map(|index| self.value(index, &ColumnType::String)).collect()
+        let args = (0..self.args.len()).map(|index| self.value(index, &ColumnType::String));
+        self.forward(function, args.collect::<Result<_>>()?)
     }
 
     /// Runs one of DataFusion's functions.
@@ -100,7 +118,7 @@ impl Call {
             function.return_field_from_args(ReturnFieldArgs { arg_fields: &arg_fields, scalar_arguments })?;
         let (number_rows, config_options) = (self.rows, self.options.clone());
         let args = ScalarFunctionArgs { args, arg_fields, number_rows, return_field, config_options };
-        Ok(function.invoke_with_args(args)?.into_array(self.rows)?)
+        for_each_row(function.invoke_with_args(args)?, self.rows)
     }
 }
 
@@ -123,12 +141,17 @@ pub(super) fn integer_in(integers: &Int64Array, row: usize) -> Option<i64> {
     integers.is_valid(row).then(|| integers.value(row))
 }
 
-pub(super) fn text_array(text: impl Iterator<Item = Option<impl AsRef<str>>>) -> ArrayRef {
-    Arc::new(text.collect::<StringViewArray>())
-}
-
 pub(super) fn integer_array(integers: impl Iterator<Item = Option<i64>>) -> ArrayRef {
     Arc::new(integers.collect::<Int64Array>())
+}
+
+pub(super) fn boolean_array(truths: impl Iterator<Item = Option<bool>>) -> ArrayRef {
+    Arc::new(truths.collect::<BooleanArray>())
+}
+
+/// A negative number counts as none.
+pub(super) fn count(number: i64) -> usize {
+    usize::try_from(number).unwrap_or(0)
 }
 
 /// A time outside the years 0 to 9999 becomes NULL.

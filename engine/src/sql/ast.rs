@@ -107,6 +107,7 @@ pub(crate) enum Show {
     Privileges,
     Config,
     Brokers,
+    Functions { full: bool },
     Exports { database: Option<String> },
     History(Name),
     Tags(Name),

@@ -165,8 +165,8 @@ impl ContextProvider for Planner<'_> {
         self.casts.get(name).or_else(|| self.state.scalar_functions().get(name)).cloned()
     }
 
-    fn get_higher_order_meta(&self, _name: &str) -> Option<Arc<HigherOrderUDF>> {
-        None
+    fn get_higher_order_meta(&self, name: &str) -> Option<Arc<HigherOrderUDF>> {
+        functions::higher_order_function(name)
     }
 
     fn get_aggregate_meta(&self, name: &str) -> Option<Arc<AggregateUDF>> {

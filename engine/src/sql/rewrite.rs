@@ -49,6 +49,7 @@ impl<'a> Rewriter<'a> {
     }
 
     fn expression(&mut self, expr: &mut Expr) -> Result<()> {
+        crate::functions::rewrite_call(expr)?;
         match expr {
             Expr::Identifier(name) if is_variable(name) => *expr = Expr::value(self.environment.variable(&name.value)?),
             Expr::Identifier(name) => names::fold(name),

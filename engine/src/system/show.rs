@@ -78,6 +78,7 @@ fn rows(subject: Show, scope: &Scope) -> Result<NamedTable> {
         Show::Roles => access::show_roles(scope),
         Show::Privileges => access::show_privileges(),
         Show::Config => in_memory(CONFIG, &scope.core.settings.list()),
+        Show::Functions { full } => crate::functions::listing(full),
         Show::Brokers => nodes::list(nodes::BROKERS, scope),
         Show::History(name) => history::describe(&*scope.table(&name)?, scope),
         Show::Tags(name) => history::tags(&*scope.table(&name)?, scope),

@@ -10,6 +10,7 @@ mod exports;
 mod failure;
 mod http;
 mod pages;
+mod reference;
 mod sandbox;
 mod scripts;
 

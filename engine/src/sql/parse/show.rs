@@ -88,6 +88,9 @@ pub(super) fn statement(cursor: &mut Cursor) -> Result<Option<Parsed>> {
         (Show::Variables { global: scope == Some("GLOBAL") }, Some("variable_name"))
     } else if let Some(word) = cursor.take_any(&["WARNINGS", "ERRORS"]) {
         (Show::Warnings { only_errors: word == "ERRORS" }, None)
+    } else if cursor.take("BUILTIN FUNCTIONS") {
+        from_database(cursor)?;
+        (Show::Functions { full }, Some("function name"))
     } else if cursor.take("BROKER") {
         (Show::Brokers, None)
     } else if cursor.take_any(&["TAGS FROM", "TAGS IN"]).is_some() {

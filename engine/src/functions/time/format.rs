@@ -46,14 +46,14 @@ pub(super) fn pieces(format: &str) -> impl Iterator<Item = Piece> {
     })
 }
 
-pub(super) fn write_time(time: NaiveDateTime, format: &str, out: &mut String) -> fmt::Result {
+pub(super) fn write_time(time: NaiveDateTime, format: &str, out: &mut impl Write) -> fmt::Result {
     pieces(format).try_for_each(|piece| match piece {
         Piece::Code(code) => write_code(time, code, out),
         Piece::Literal(literal) => out.write_char(literal),
     })
 }
 
-fn write_code(time: NaiveDateTime, code: char, out: &mut String) -> fmt::Result {
+pub(super) fn write_code(time: NaiveDateTime, code: char, out: &mut impl Write) -> fmt::Result {
     let weekday = time.weekday().num_days_from_sunday();
     let (number, width) = match code {
         'Y' => return write!(out, "{:04}", time.year()),

@@ -3,9 +3,10 @@
 //! As in MySQL, white space is skipped, the text may end before the time of day does, and whatever
 //! follows the end of the format is ignored.
 
-use chrono::{NaiveDate, NaiveDateTime};
+use chrono::{Datelike, NaiveDate, NaiveDateTime, TimeDelta};
 
-use super::date_format::{CLOCK_12, CLOCK_24, MONTHS, Piece, WEEKDAYS, pieces};
+use super::calendar::first_week;
+use super::format::{CLOCK_12, CLOCK_24, MONTHS, Piece, WEEKDAYS, pieces};
 use crate::error::{Error, Result};
 
 pub(super) fn has_time_of_day(format: &str) -> bool {
@@ -14,8 +15,12 @@ pub(super) fn has_time_of_day(format: &str) -> bool {
 
 /// Refuses a format that would give NULL for every row.
 pub(super) fn check_readable(format: &str) -> Result<()> {
+    let has_any = |codes: &str| pieces(format).any(|piece| matches!(piece, Piece::Code(code) if codes.contains(code)));
+    if has_any("UuVv") && !has_any("Waw") {
+        return Err(Error::invalid(format!("the format '{format}' has a week, so it needs a weekday such as %W")));
+    }
     pieces(format).try_for_each(|piece| match piece {
-        Piece::Code(code) if !"YymcMbdeDjWawHkhIlisSfTrp%".contains(code) => {
+        Piece::Code(code) if !"YyXxmcMbdeDjUuVvWawHkhIlisSfTrp%".contains(code) => {
             Err(Error::unsupported(format!("%{code} in the format '{format}' is not supported for reading dates")))
         }
         _ => Ok(()),
@@ -26,9 +31,14 @@ pub(super) fn read_time(text: &str, format: &str) -> Option<NaiveDateTime> {
     let mut reader = Reader { rest: text, ..Reader::default() };
     reader.read(format)?;
     let year = reader.year? as i32;
-    let date = match reader.day_of_year {
-        Some(day) => NaiveDate::from_yo_opt(year, day)?,
-        None => NaiveDate::from_ymd_opt(year, reader.month, reader.day)?,
+    let date = match (reader.week, reader.day_of_year) {
+        (Some((week, mode)), _) => {
+            let start = first_week(year, mode)?;
+            let days_in = (reader.weekday? + 7 - start.weekday().num_days_from_sunday()) % 7;
+            start.checked_add_signed(TimeDelta::days((i64::from(week) - 1) * 7 + i64::from(days_in)))?
+        }
+        (None, Some(day)) => NaiveDate::from_yo_opt(year, day)?,
+        (None, None) => NaiveDate::from_ymd_opt(year, reader.month, reader.day)?,
     };
     let hour = match (reader.is_afternoon, reader.hour) {
         (None, hour) => hour,
@@ -45,6 +55,10 @@ struct Reader<'a> {
     month: u32,
     day: u32,
     day_of_year: Option<u32>,
+    /// With the mode of `week` that counts it.
+    week: Option<(u32, i64)>,
+    /// Days since Sunday.
+    weekday: Option<u32>,
     hour: u32,
     /// Set if the hour is on a 12-hour clock.
     is_afternoon: Option<bool>,
@@ -84,8 +98,14 @@ impl Reader<'_> {
                 self.name(&["st", "nd", "rd", "th"])?;
             }
             'j' => self.day_of_year = Some(self.number(3)?),
-            'W' | 'a' => _ = self.name(&WEEKDAYS)?,
-            'w' => _ = self.number(1)?,
+            'X' | 'x' => self.year = Some(self.number(4)?),
+            'U' | 'u' | 'V' | 'v' => {
+                let first = u32::from(matches!(code, 'V' | 'v'));
+                let week = self.number(2).filter(|week| (first..=53).contains(week))?;
+                self.week = Some((week, code.is_ascii_lowercase().into()));
+            }
+            'W' | 'a' => self.weekday = Some(self.name(&WEEKDAYS)?),
+            'w' => self.weekday = Some(self.number(1).filter(|weekday| *weekday < 7)?),
             'H' | 'k' => self.hour = self.number(2)?,
             'h' | 'I' | 'l' => {
                 self.hour = self.number(2)?;

@@ -4,32 +4,91 @@ use arrow::array::{ArrayRef, AsArray};
 use arrow::datatypes::{DataType, IntervalMonthDayNano, IntervalMonthDayNanoType, IntervalUnit};
 use chrono::{DateTime, Datelike, Months, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta};
 use datafusion::scalar::ScalarValue;
+use sqlparser::ast::{Expr, Function};
 use wharf_catalog::ColumnType;
 
-use super::builtin::Builtin;
-use super::call::{Call, constant_text, time_array};
 use crate::error::{Error, Result};
+use crate::functions::builtin::Builtin;
+use crate::functions::call::{Call, constant_text, time_array};
+use crate::functions::entry::Entry;
+use crate::functions::syntax::{call, keyword, take_arguments, take_exactly, text};
 
-const SECOND: i64 = 1_000_000;
-const DAY: i64 = 86_400 * SECOND;
+pub(super) const SECOND: i64 = 1_000_000;
+pub(super) const DAY: i64 = 86_400 * SECOND;
 /// Slices are counted from the start of the year 1, which is a Monday.
 const ORIGIN_MICROS: i64 = -719_162 * DAY;
 const UNITS: &str = "year, quarter, month, week, day, hour, minute, second, millisecond or microsecond";
 
-pub(super) fn functions() -> Vec<Builtin> {
+pub(in crate::functions) fn functions() -> Vec<Entry> {
     vec![
-        Builtin::new("date_add", 2..=3, ColumnType::DATETIME, |call| shift(call, 1)).alias("adddate"),
-        Builtin::new("date_sub", 2..=3, ColumnType::DATETIME, |call| shift(call, -1)).alias("subdate"),
-        Builtin::typed("date_trunc", 2..=2, truncated_type, date_trunc),
-        Builtin::new("time_slice", 2..=3, ColumnType::DATETIME, time_slice),
+        Builtin::new("date_add", 2..=3, ColumnType::DATETIME, |call| shift(call, 1)).alias("adddate").doc(
+            "t, INTERVAL n unit",
+            "A later DATETIME. A bare number means days",
+            "date_add('2024-01-31', INTERVAL 1 MONTH)",
+        ),
+        Builtin::new("date_sub", 2..=3, ColumnType::DATETIME, |call| shift(call, -1)).alias("subdate").doc(
+            "t, INTERVAL n unit",
+            "An earlier DATETIME",
+            "date_sub('2024-03-01', 1)",
+        ),
+        Entry::rewritten(&["timestampadd"], timestampadd).doc(
+            "unit, n, t",
+            "`t` plus `n` units",
+            "timestampadd(HOUR, 36, '2024-03-01')",
+        ),
+        for_each_unit("add", shift_by_name).doc("t, n", "`t` plus `n` of that unit", "weeks_add('2024-03-01', 2)"),
+        for_each_unit("sub", shift_by_name).doc("t, n", "`t` minus `n` of that unit", "years_sub('2024-02-29', 1)"),
+        Entry::rewritten(&["add_months"], |_, call| shift_by_name("months_add", call)).doc(
+            "t, n",
+            "`months_add`",
+            "add_months('2024-03-31', -1)",
+        ),
+        Builtin::typed("date_trunc", 2..=2, truncated_type, date_trunc).doc(
+            "unit, t",
+            "The start of the unit, which may also come second. Weeks start on Monday",
+            "date_trunc('week', '2024-03-07')",
+        ),
+        Builtin::new("time_slice", 2..=3, ColumnType::DATETIME, time_slice).doc(
+            "t, INTERVAL n unit [, FLOOR or CEIL]",
+            "The start or end of the slice that holds `t`, counted from the year 1",
+            "time_slice('2024-03-05 10:23:30', INTERVAL 5 MINUTE)",
+        ),
+        Entry::rewritten(&["date_slice"], date_slice).doc(
+            "t, INTERVAL n unit [, FLOOR or CEIL]",
+            "`time_slice` as a DATE",
+            "date_slice('2024-03-05', INTERVAL 6 MONTH, CEIL)",
+        ),
     ]
+}
+
+/// A family such as `years_add`, `quarters_add` and so on.
+pub(super) fn for_each_unit(suffix: &str, rewrite: fn(&str, Function) -> Result<Expr>) -> Entry {
+    let units = UNITS.split([',', ' ']).filter(|word| Step::of_unit(word).is_some());
+    Entry { names: units.map(|unit| format!("{unit}s_{suffix}")).collect(), ..Entry::rewritten(&[], rewrite) }
+}
+
+fn shift_by_name(name: &str, mut function: Function) -> Result<Expr> {
+    let [time, count] = take_exactly(name, &mut function)?;
+    let (unit, direction) = name.split_once('_').unwrap_or_default();
+    Ok(call(&format!("date_{direction}"), vec![time, count, text(unit)]))
+}
+
+fn timestampadd(name: &str, mut function: Function) -> Result<Expr> {
+    let [unit, count, time] = take_exactly(name, &mut function)?;
+    Ok(call("date_add", vec![time, count, keyword(unit)]))
+}
+
+fn date_slice(name: &str, mut function: Function) -> Result<Expr> {
+    let arguments = take_arguments(name, &mut function)?.into_iter().enumerate();
+    let arguments = arguments.map(|(index, argument)| if index == 2 { keyword(argument) } else { argument });
+    Ok(call("date", vec![call("time_slice", arguments.collect())]))
 }
 
 /// A length of time. Months vary in length, so they are counted apart.
 #[derive(Clone, Copy)]
 pub(super) struct Step {
-    months: i64,
-    micros: i64,
+    pub months: i64,
+    pub micros: i64,
 }
 
 impl Step {
@@ -52,6 +111,10 @@ impl Step {
         Some(Self { months, micros })
     }
 
+    pub fn of_constant(unit: Option<&ScalarValue>) -> Result<Self> {
+        constant_text(unit).and_then(Self::of_unit).ok_or_else(|| Error::invalid(format!("the unit must be {UNITS}")))
+    }
+
     fn of_interval(interval: IntervalMonthDayNano) -> Option<Self> {
         let micros = i64::from(interval.days).checked_mul(DAY)?.checked_add(interval.nanoseconds / 1_000)?;
         Some(Self { months: interval.months.into(), micros })
@@ -61,7 +124,7 @@ impl Step {
         Some(Self { months: self.months.checked_mul(count)?, micros: self.micros.checked_mul(count)? })
     }
 
-    fn after(self, time: NaiveDateTime) -> Option<NaiveDateTime> {
+    pub fn after(self, time: NaiveDateTime) -> Option<NaiveDateTime> {
         let months = Months::new(self.months.unsigned_abs().try_into().ok()?);
         let time = if self.months < 0 { time.checked_sub_months(months) } else { time.checked_add_months(months) }?;
         time.checked_add_signed(TimeDelta::microseconds(self.micros))
@@ -97,11 +160,8 @@ fn steps(call: &Call, unit: Step) -> Result<Vec<Option<Step>>> {
 
 /// `date_add(d, INTERVAL n HOUR)` arrives as `date_add(d, n, 'HOUR')`, so that `n` can be any expression.
 fn shift(call: &Call, direction: i64) -> Result<ArrayRef> {
-    let unit = match call.constants().get(2) {
-        None => Some(Step::ONE_DAY),
-        Some(unit) => constant_text(*unit).and_then(Step::of_unit),
-    };
-    let steps = steps(call, unit.ok_or_else(|| Error::invalid(format!("the unit must be {UNITS}")))?)?;
+    let unit = call.constants().get(2).map_or(Ok(Step::ONE_DAY), |unit| Step::of_constant(*unit))?;
+    let steps = steps(call, unit)?;
     Ok(time_array(call.times(0)?.into_iter().zip(steps).map(|(time, step)| step?.times(direction)?.after(time?))))
 }
 
