@@ -7,7 +7,6 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::{Schema, SchemaRef};
-use async_trait::async_trait;
 use datafusion::catalog::Session;
 use datafusion::common::{DFSchema, DFSchemaRef};
 use datafusion::error::DataFusionError;
@@ -15,14 +14,17 @@ use datafusion::execution::context::QueryPlanner;
 use datafusion::logical_expr::physical_planning_context::PhysicalPlanningContext;
 use datafusion::logical_expr::{Expr, Extension, LogicalPlan, UserDefinedLogicalNode, UserDefinedLogicalNodeCore};
 use datafusion::physical_planner::{DefaultPhysicalPlanner, ExtensionPlanner, PhysicalPlanner};
+use futures::future::BoxFuture;
 use futures::{StreamExt, TryStreamExt, stream};
 
 use crate::engine::Core;
 use crate::error::Result;
-use crate::operator::{Batches, Call, Operator, Plan, handle};
+use crate::operator::{Batches, Call, Operator, Plan, Planning, handle};
+
+/// Written out because `async_trait` is slow to compile here; `scan_with!` gives the reason.
+pub(crate) type Running<'a> = BoxFuture<'a, Result<Option<RecordBatch>>>;
 
 /// Displays as its details in EXPLAIN, so it must show no secret.
-#[async_trait]
 pub(crate) trait Command: fmt::Debug + fmt::Display + Send + Sync {
     fn name(&self) -> &'static str;
 
@@ -31,7 +33,7 @@ pub(crate) trait Command: fmt::Debug + fmt::Display + Send + Sync {
         Arc::new(Schema::empty())
     }
 
-    async fn run(&self, core: &Arc<Core>) -> Result<Option<RecordBatch>>;
+    fn run<'a>(&'a self, core: &'a Arc<Core>) -> Running<'a>;
 }
 
 pub(crate) fn plan(command: impl Command + 'static) -> Result<LogicalPlan> {
@@ -118,14 +120,33 @@ impl Operator for RunCommand {
 #[derive(Debug)]
 pub(crate) struct CommandPlanner;
 
-#[async_trait]
-impl QueryPlanner for CommandPlanner {
-    async fn create_physical_plan(&self, plan: &LogicalPlan, session: &dyn Session) -> Result<Plan, DataFusionError> {
-        DefaultPhysicalPlanner::with_extension_planners(vec![Arc::new(Self)]).create_physical_plan(plan, session).await
+impl CommandPlanner {
+    fn plan<'a>(plan: &'a LogicalPlan, session: &'a dyn Session) -> Planning<'a> {
+        Box::pin(async move {
+            let planner = DefaultPhysicalPlanner::with_extension_planners(vec![Arc::new(Self)]);
+            planner.create_physical_plan(plan, session).await
+        })
+    }
+
+    fn plan_node(node: &dyn UserDefinedLogicalNode) -> Option<Plan> {
+        node.as_any().downcast_ref().map(|CommandNode { command, .. }| {
+            let operator = RunCommand { name: format!("{}Exec", command.name()), command: command.clone() };
+            operator.into_plan(Vec::new(), command.schema(), 1)
+        })
     }
 }
 
-#[async_trait]
+impl QueryPlanner for CommandPlanner {
+    fn create_physical_plan<'a: 'all, 'b: 'all, 'c: 'all, 'all>(
+        &'a self,
+        plan: &'b LogicalPlan,
+        session: &'c dyn Session,
+    ) -> Planning<'all> {
+        Self::plan(plan, session)
+    }
+}
+
+#[async_trait::async_trait]
 impl ExtensionPlanner for CommandPlanner {
     async fn plan_extension(
         &self,
@@ -136,9 +157,6 @@ impl ExtensionPlanner for CommandPlanner {
         _: &dyn Session,
         _: &PhysicalPlanningContext,
     ) -> Result<Option<Plan>, DataFusionError> {
-        Ok(node.as_any().downcast_ref().map(|CommandNode { command, .. }| {
-            let operator = RunCommand { name: format!("{}Exec", command.name()), command: command.clone() };
-            operator.into_plan(Vec::new(), command.schema(), 1)
-        }))
+        Ok(Self::plan_node(node))
     }
 }

@@ -13,11 +13,13 @@ use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties};
 use futures::TryStreamExt;
+use futures::future::BoxFuture;
 use futures::stream::BoxStream;
 
 use crate::error::{Error, Result};
 
 pub(crate) type Plan = Arc<dyn ExecutionPlan>;
+pub(crate) type Planning<'a> = BoxFuture<'a, Result<Plan, DataFusionError>>;
 pub(crate) type Batches = BoxStream<'static, Result<RecordBatch>>;
 
 /// Displays as its details in EXPLAIN.
@@ -103,3 +105,22 @@ pub(crate) fn handle<T: Send + Sync + 'static>(task: &TaskContext) -> Result<Arc
     let missing = || Error::internal(format!("a task has no {}", std::any::type_name::<T>()));
     task.session_config().get_extension().ok_or_else(missing)
 }
+
+/// Implements `TableProvider::scan` by an inherent method that returns `Planning`.
+///
+/// Under the bounds that `async_trait` adds, the compiler proves anew in each method that
+/// DataFusion's expression types are `Send`, which costs seconds of every build.
+macro_rules! scan_with {
+    ($method:ident) => {
+        fn scan<'a: 'all, 'b: 'all, 'c: 'all, 'd: 'all, 'all>(
+            &'a self,
+            state: &'b dyn datafusion::catalog::Session,
+            projection: Option<&'c Vec<usize>>,
+            filters: &'d [datafusion::logical_expr::Expr],
+            limit: Option<usize>,
+        ) -> $crate::operator::Planning<'all> {
+            self.$method(state, projection, filters, limit)
+        }
+    };
+}
+pub(crate) use scan_with;

@@ -3,11 +3,9 @@
 use std::fmt;
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
-use async_trait::async_trait;
 use wharf_catalog::{Table, TableId};
 
-use crate::command::Command;
+use crate::command::{Command, Running};
 use crate::engine::Core;
 use crate::error::Result;
 use crate::table::compaction::{self, Goal};
@@ -34,13 +32,12 @@ impl fmt::Display for Compact {
     }
 }
 
-#[async_trait]
 impl Command for Compact {
     fn name(&self) -> &'static str {
         "Compact"
     }
 
-    async fn run(&self, core: &Arc<Core>) -> Result<Option<RecordBatch>> {
-        compaction::run(core, self.table, Goal::Whole).await.map(|()| None)
+    fn run<'a>(&'a self, core: &'a Arc<Core>) -> Running<'a> {
+        Box::pin(async move { compaction::run(core, self.table, Goal::Whole).await.map(|()| None) })
     }
 }

@@ -3,12 +3,10 @@
 use std::fmt;
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
-use async_trait::async_trait;
 use wharf_catalog::{Column, ColumnId, ColumnType, Generated, KeyModel, Origin, Schema, Table, TableEdit};
 
 use super::definition::known_column;
-use crate::command::Command;
+use crate::command::{Command, Running};
 use crate::engine::Core;
 use crate::error::{Error, Result};
 use crate::properties::Properties;
@@ -122,15 +120,16 @@ impl fmt::Display for EnableFeature {
     }
 }
 
-#[async_trait]
 impl Command for EnableFeature {
     fn name(&self) -> &'static str {
         "EnableFeature"
     }
 
-    async fn run(&self, core: &Arc<Core>) -> Result<Option<RecordBatch>> {
-        let (_lock, origin) = (core.gates.lock(self.table.id).await, Origin::statement("ALTER TABLE", &self.user));
-        let enable = |edit: &mut TableEdit| Ok(edit.set_schema(self.applied_to(&edit.table().schema)?)?);
-        core.blocking(|| core.catalog.alter_table(&self.table, origin, enable)).map(|()| None)
+    fn run<'a>(&'a self, core: &'a Arc<Core>) -> Running<'a> {
+        Box::pin(async move {
+            let (_lock, origin) = (core.gates.lock(self.table.id).await, Origin::statement("ALTER TABLE", &self.user));
+            let enable = |edit: &mut TableEdit| Ok(edit.set_schema(self.applied_to(&edit.table().schema)?)?);
+            core.blocking(|| core.catalog.alter_table(&self.table, origin, enable)).map(|()| None)
+        })
     }
 }

@@ -5,14 +5,13 @@ use std::sync::Arc;
 
 use arrow::array::{RecordBatch, StringArray};
 use arrow::compute::like;
-use async_trait::async_trait;
 use futures::future::join_all;
 use wharf_catalog::{ExportJob, Privilege};
 
 use super::ExportCondition;
 use super::job::USER_CANCEL;
 use crate::access::Rights;
-use crate::command::Command;
+use crate::command::{Command, Running};
 use crate::engine::Core;
 use crate::error::{Error, Result};
 
@@ -36,26 +35,27 @@ impl fmt::Display for CancelExport {
     }
 }
 
-#[async_trait]
 impl Command for CancelExport {
     fn name(&self) -> &'static str {
         "CancelExport"
     }
 
     /// Returns once the jobs have ended, so their labels are free and their files gone.
-    async fn run(&self, core: &Arc<Core>) -> Result<Option<RecordBatch>> {
-        let mut chosen = core.blocking(|| core.catalog.exports(core.catalog.database_id(&self.database)?))?;
-        chosen.retain(|job| self.choice.iter().all(|condition| satisfies(job, condition)));
-        chosen.retain(|job| {
-            self.rights.steers_work(Privilege::Export, &job.user, &self.database, std::slice::from_ref(&job.table))
-        });
-        let newest = chosen.last().ok_or_else(|| Error::invalid("Export job does not exist"))?;
-        let live: Vec<_> = chosen.iter().filter_map(|job| core.exports.find(&job.query_id)).collect();
-        live.iter().for_each(|job| job.stop(USER_CANCEL));
-        match join_all(live.iter().map(|job| job.outcome())).await.iter().any(Result::is_err) {
-            true => Ok(None),
-            false => Err(Error::invalid(format!("Export job {} has already ended", newest.label))),
-        }
+    fn run<'a>(&'a self, core: &'a Arc<Core>) -> Running<'a> {
+        Box::pin(async move {
+            let mut chosen = core.blocking(|| core.catalog.exports(core.catalog.database_id(&self.database)?))?;
+            chosen.retain(|job| self.choice.iter().all(|condition| satisfies(job, condition)));
+            chosen.retain(|job| {
+                self.rights.steers_work(Privilege::Export, &job.user, &self.database, std::slice::from_ref(&job.table))
+            });
+            let newest = chosen.last().ok_or_else(|| Error::invalid("Export job does not exist"))?;
+            let live: Vec<_> = chosen.iter().filter_map(|job| core.exports.find(&job.query_id)).collect();
+            live.iter().for_each(|job| job.stop(USER_CANCEL));
+            match join_all(live.iter().map(|job| job.outcome())).await.iter().any(Result::is_err) {
+                true => Ok(None),
+                false => Err(Error::invalid(format!("Export job {} has already ended", newest.label))),
+            }
+        })
     }
 }
 

@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use arrow::array::{AsArray, RecordBatch};
 use arrow::datatypes::{DataType, Int64Type, SchemaRef};
-use async_trait::async_trait;
 use datafusion::datasource::{MemTable, provider_as_source};
 use datafusion::execution::{SessionState, TaskContext};
 use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
@@ -22,7 +21,7 @@ use super::file_set::FileSet;
 use super::job::{LiveExport, USER_CANCEL, Work};
 use super::request::{Form, Request};
 use super::write::FileWrite;
-use crate::command::{self, Command};
+use crate::command::{self, Command, Running};
 use crate::engine::Core;
 use crate::error::{Error, Result};
 use crate::formats::write::{Encoder, OutputColumn};
@@ -153,7 +152,6 @@ impl fmt::Debug for Export {
     }
 }
 
-#[async_trait]
 impl Command for Export {
     fn name(&self) -> &'static str {
         match self.form {
@@ -167,16 +165,18 @@ impl Command for Export {
         listing::schema(SUMMARY)
     }
 
-    async fn run(&self, core: &Arc<Core>) -> Result<Option<RecordBatch>> {
-        let job = core.blocking(|| core.exports.submit(self.work.clone(), core))?;
-        if self.work.is_background {
-            return Ok(None);
-        }
-        let guard = StopWhenDropped(&job);
-        self.killed.run_until_cancelled(job.ended.cancelled()).await;
-        drop(guard);
-        // An export that is stopped may still finish, so only its end tells what to answer.
-        listing::batch(SUMMARY, &[(job.outcome().await?, self.work.record.files_url.clone())]).map(Some)
+    fn run<'a>(&'a self, core: &'a Arc<Core>) -> Running<'a> {
+        Box::pin(async move {
+            let job = core.blocking(|| core.exports.submit(self.work.clone(), core))?;
+            if self.work.is_background {
+                return Ok(None);
+            }
+            let guard = StopWhenDropped(&job);
+            self.killed.run_until_cancelled(job.ended.cancelled()).await;
+            drop(guard);
+            // An export that is stopped may still finish, so only its end tells what to answer.
+            listing::batch(SUMMARY, &[(job.outcome().await?, self.work.record.files_url.clone())]).map(Some)
+        })
     }
 }
 

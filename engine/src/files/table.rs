@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use arrow::datatypes::{Field, Schema, SchemaRef};
-use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::project_schema;
 use datafusion::error::Result;
@@ -14,7 +13,7 @@ use super::source::Source;
 use crate::engine::Core;
 use crate::formats::Splits;
 use crate::load::{Lanes, weight};
-use crate::operator::{Operator, Plan};
+use crate::operator::{Operator, Plan, Planning, scan_with};
 use crate::sql::NamedTable;
 use crate::values::arrow_type;
 
@@ -33,7 +32,31 @@ pub(super) fn of(source: Source, core: &Core) -> NamedTable {
     NamedTable { provider: Arc::new(FilesTable { source: Arc::new(source), schema, min_lane_bytes }), column_spellings }
 }
 
-#[async_trait]
+impl FilesTable {
+    fn plan_scan<'a>(
+        &'a self,
+        state: &'a dyn Session,
+        projection: Option<&'a Vec<usize>>,
+        _: &'a [Expr],
+        _: Option<usize>,
+    ) -> Planning<'a> {
+        Box::pin(async move {
+            let total: u64 = self.source.files.iter().map(|file| weight(file.size)).sum();
+            let count = ((total / self.min_lane_bytes) as usize).clamp(1, state.config().target_partitions());
+            let (mut assigner, mut lanes) = (Lanes::new(count, total), vec![Vec::new(); count]);
+            for (index, file) in self.source.files.iter().enumerate() {
+                // A reader takes what starts in its range, so a cut is safe anywhere and needs no footer.
+                for (lane, range) in assigner.assign(file.size, &Splits::Anywhere) {
+                    lanes[lane].push((index, range));
+                }
+            }
+            let columns = projection.cloned().unwrap_or_else(|| (0..self.source.columns.len()).collect());
+            let scan = FilesScan { source: self.source.clone(), columns, lanes };
+            Ok(scan.into_plan(Vec::new(), project_schema(&self.schema, projection)?, count))
+        })
+    }
+}
+
 impl TableProvider for FilesTable {
     fn schema(&self) -> SchemaRef {
         self.schema.clone()
@@ -43,24 +66,5 @@ impl TableProvider for FilesTable {
         TableType::Temporary
     }
 
-    async fn scan(
-        &self,
-        state: &dyn Session,
-        projection: Option<&Vec<usize>>,
-        _: &[Expr],
-        _: Option<usize>,
-    ) -> Result<Plan> {
-        let total: u64 = self.source.files.iter().map(|file| weight(file.size)).sum();
-        let count = ((total / self.min_lane_bytes) as usize).clamp(1, state.config().target_partitions());
-        let (mut assigner, mut lanes) = (Lanes::new(count, total), vec![Vec::new(); count]);
-        for (index, file) in self.source.files.iter().enumerate() {
-            // A reader takes what starts in its range, so a cut is safe anywhere and needs no footer.
-            for (lane, range) in assigner.assign(file.size, &Splits::Anywhere) {
-                lanes[lane].push((index, range));
-            }
-        }
-        let columns = projection.cloned().unwrap_or_else(|| (0..self.source.columns.len()).collect());
-        let scan = FilesScan { source: self.source.clone(), columns, lanes };
-        Ok(scan.into_plan(Vec::new(), project_schema(&self.schema, projection)?, count))
-    }
+    scan_with!(plan_scan);
 }

@@ -3,14 +3,12 @@
 use std::fmt;
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
-use async_trait::async_trait;
 use wharf_catalog::{Table, Version};
 
 use super::vacuum::Vacuum;
 use super::version_at;
 use crate::access::Rights;
-use crate::command::{self, Command};
+use crate::command::{self, Command, Running};
 use crate::ddl::check_name;
 use crate::engine::Core;
 use crate::error::{Error, Result};
@@ -106,7 +104,6 @@ impl fmt::Display for Action {
     }
 }
 
-#[async_trait]
 impl Command for Action {
     fn name(&self) -> &'static str {
         match self {
@@ -118,8 +115,10 @@ impl Command for Action {
         }
     }
 
-    async fn run(&self, core: &Arc<Core>) -> Result<Option<RecordBatch>> {
-        // A task of its own, so that it still ends cleanly if this future is dropped.
-        core.spawn(self.clone().perform(core.clone())).await?.map(|()| None)
+    fn run<'a>(&'a self, core: &'a Arc<Core>) -> Running<'a> {
+        Box::pin(async move {
+            // A task of its own, so that it still ends cleanly if this future is dropped.
+            core.spawn(self.clone().perform(core.clone())).await?.map(|()| None)
+        })
     }
 }

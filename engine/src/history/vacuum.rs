@@ -3,12 +3,10 @@
 use std::fmt;
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
-use async_trait::async_trait;
 use wharf_catalog::{FileContents, Table, TableId};
 
-use crate::command::Command;
+use crate::command::{Command, Running};
 use crate::engine::Core;
 use crate::error::Result;
 use crate::system::listing::Cell::{Number, Text};
@@ -58,7 +56,6 @@ impl fmt::Display for Vacuum {
     }
 }
 
-#[async_trait]
 impl Command for Vacuum {
     fn name(&self) -> &'static str {
         "Vacuum"
@@ -68,7 +65,7 @@ impl Command for Vacuum {
         listing::schema(COLUMNS)
     }
 
-    async fn run(&self, core: &Arc<Core>) -> Result<Option<RecordBatch>> {
-        listing::batch(COLUMNS, &core.blocking(|| self.free(core))?).map(Some)
+    fn run<'a>(&'a self, core: &'a Arc<Core>) -> Running<'a> {
+        Box::pin(async move { listing::batch(COLUMNS, &core.blocking(|| self.free(core))?).map(Some) })
     }
 }

@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use arrow::array::{RecordBatch, StringArray};
 use arrow::compute::like;
-use async_trait::async_trait;
 use wharf_catalog::{Failure, FailureKind, Job, JobFilter, JobState, Priority};
 
 use super::job::{LiveJob, failure};
@@ -14,7 +13,7 @@ use super::options::take_priority;
 use super::plan::Listing;
 use super::request::LoadRequest;
 use crate::access::Rights;
-use crate::command::Command;
+use crate::command::{Command, Running};
 use crate::engine::Core;
 use crate::error::{Error, ErrorKind, Result};
 use crate::operator::Plan;
@@ -48,16 +47,17 @@ impl fmt::Display for LoadLabel {
     }
 }
 
-#[async_trait]
 impl Command for LoadLabel {
     fn name(&self) -> &'static str {
         "LoadLabel"
     }
 
-    async fn run(&self, core: &Arc<Core>) -> Result<Option<RecordBatch>> {
-        let job = core.jobs.submit(self.0.job(), &self.0.options, core)?;
-        core.cpu.spawn(job.clone().drive(core.clone(), load(self.0.clone(), job, core.clone())));
-        Ok(None)
+    fn run<'a>(&'a self, core: &'a Arc<Core>) -> Running<'a> {
+        Box::pin(async move {
+            let job = core.jobs.submit(self.0.job(), &self.0.options, core)?;
+            core.cpu.spawn(job.clone().drive(core.clone(), load(self.0.clone(), job, core.clone())));
+            Ok(None)
+        })
     }
 }
 
@@ -116,23 +116,24 @@ impl fmt::Display for CancelLoad {
     }
 }
 
-#[async_trait]
 impl Command for CancelLoad {
     fn name(&self) -> &'static str {
         "CancelLoad"
     }
 
     /// Returns once the jobs have ended, so their labels are free and their files gone.
-    async fn run(&self, core: &Arc<Core>) -> Result<Option<RecordBatch>> {
-        let jobs = unfinished_jobs(core, &self.database, &self.choice, &self.rights)?;
-        jobs.iter().for_each(|job| job.stop(FailureKind::UserCancel, "user cancel"));
-        for job in &jobs {
-            job.ended.cancelled().await;
-        }
-        match jobs.iter().all(|job| job.record.lock().state == JobState::Finished) {
-            true => Err(already_ended(&jobs[0].snapshot())),
-            false => Ok(None),
-        }
+    fn run<'a>(&'a self, core: &'a Arc<Core>) -> Running<'a> {
+        Box::pin(async move {
+            let jobs = unfinished_jobs(core, &self.database, &self.choice, &self.rights)?;
+            jobs.iter().for_each(|job| job.stop(FailureKind::UserCancel, "user cancel"));
+            for job in &jobs {
+                job.ended.cancelled().await;
+            }
+            match jobs.iter().all(|job| job.record.lock().state == JobState::Finished) {
+                true => Err(already_ended(&jobs[0].snapshot())),
+                false => Ok(None),
+            }
+        })
     }
 }
 
@@ -159,17 +160,19 @@ impl fmt::Display for AlterLoad {
     }
 }
 
-#[async_trait]
 impl Command for AlterLoad {
     fn name(&self) -> &'static str {
         "AlterLoad"
     }
 
-    async fn run(&self, core: &Arc<Core>) -> Result<Option<RecordBatch>> {
-        for job in unfinished_jobs(core, &self.database, &[JobCondition::Label(self.label.clone())], &self.rights)? {
-            job.record.lock().priority = self.priority;
-        }
-        Ok(None)
+    fn run<'a>(&'a self, core: &'a Arc<Core>) -> Running<'a> {
+        Box::pin(async move {
+            for job in unfinished_jobs(core, &self.database, &[JobCondition::Label(self.label.clone())], &self.rights)?
+            {
+                job.record.lock().priority = self.priority;
+            }
+            Ok(None)
+        })
     }
 }
 

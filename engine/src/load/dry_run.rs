@@ -4,9 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
-use async_trait::async_trait;
 use datafusion::common::runtime::SpawnedTask;
 use datafusion::execution::TaskContext;
 use futures::TryStreamExt;
@@ -20,7 +18,7 @@ use super::queue::label_used;
 use super::receipt::{Receipt, clip};
 use super::request::LoadRequest;
 use super::verdicts::row_text;
-use crate::command::Command;
+use crate::command::{Command, Running};
 use crate::engine::Core;
 use crate::error::{Error, ErrorKind, Result};
 use crate::operator::{Plan, execute};
@@ -192,7 +190,6 @@ impl fmt::Display for DryRun {
     }
 }
 
-#[async_trait]
 impl Command for DryRun {
     fn name(&self) -> &'static str {
         "DryRunLoad"
@@ -202,13 +199,15 @@ impl Command for DryRun {
         listing::schema(COLUMNS)
     }
 
-    async fn run(&self, core: &Arc<Core>) -> Result<Option<RecordBatch>> {
-        let (remote, seconds) = (self.0.remote(core), self.0.options.timeout_seconds);
-        let timed_out =
-            |_| Error::new(ErrorKind::Interrupted, format!("The dry run did not finish within {seconds} seconds"));
-        let findings = tokio::time::timeout(Duration::from_secs(seconds), self.findings(&remote, core))
-            .await
-            .map_err(timed_out)?;
-        listing::batch(COLUMNS, &findings.map_err(|error| remote.scrub(error))?).map(Some)
+    fn run<'a>(&'a self, core: &'a Arc<Core>) -> Running<'a> {
+        Box::pin(async move {
+            let (remote, seconds) = (self.0.remote(core), self.0.options.timeout_seconds);
+            let timed_out =
+                |_| Error::new(ErrorKind::Interrupted, format!("The dry run did not finish within {seconds} seconds"));
+            let findings = tokio::time::timeout(Duration::from_secs(seconds), self.findings(&remote, core))
+                .await
+                .map_err(timed_out)?;
+            listing::batch(COLUMNS, &findings.map_err(|error| remote.scrub(error))?).map(Some)
+        })
     }
 }

@@ -3,16 +3,14 @@
 use std::fmt;
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
-use async_trait::async_trait;
 use wharf_catalog::{Job, JobFilter, JobId};
 
 use super::jobs::{ERROR_LOG_PATH, JobView, visible_jobs};
 use super::listing::Cell::{Number, Text};
 use super::listing::{self, Columns, text};
 use crate::access::Rights;
-use crate::command::Command;
+use crate::command::{Command, Running};
 use crate::engine::Core;
 use crate::error::{Error, Result};
 use crate::load::describe_sample;
@@ -107,7 +105,6 @@ impl fmt::Display for ShowLoad {
     }
 }
 
-#[async_trait]
 impl Command for ShowLoad {
     fn name(&self) -> &'static str {
         if self.lists_warnings { "ShowLoadWarnings" } else { "ShowLoad" }
@@ -117,17 +114,19 @@ impl Command for ShowLoad {
         if self.lists_warnings { listing::schema(WARNINGS) } else { listing::schema(LOADS) }
     }
 
-    async fn run(&self, core: &Arc<Core>) -> Result<Option<RecordBatch>> {
-        let jobs = self.jobs(core)?;
-        if !self.lists_warnings {
-            let views: Vec<_> = jobs.into_iter().map(|job| JobView::new(job, core, &self.zone)).collect();
-            return listing::batch(LOADS, &views).map(Some);
-        }
-        let mut warnings = Vec::new();
-        for job in jobs.iter().filter(|job| job.error_log.is_some()) {
-            let samples = core.blocking(|| core.catalog.samples(job.id))?;
-            warnings.extend(samples.iter().map(|sample| (job.id, job.label.clone(), describe_sample(sample))));
-        }
-        listing::batch(WARNINGS, &warnings).map(Some)
+    fn run<'a>(&'a self, core: &'a Arc<Core>) -> Running<'a> {
+        Box::pin(async move {
+            let jobs = self.jobs(core)?;
+            if !self.lists_warnings {
+                let views: Vec<_> = jobs.into_iter().map(|job| JobView::new(job, core, &self.zone)).collect();
+                return listing::batch(LOADS, &views).map(Some);
+            }
+            let mut warnings = Vec::new();
+            for job in jobs.iter().filter(|job| job.error_log.is_some()) {
+                let samples = core.blocking(|| core.catalog.samples(job.id))?;
+                warnings.extend(samples.iter().map(|sample| (job.id, job.label.clone(), describe_sample(sample))));
+            }
+            listing::batch(WARNINGS, &warnings).map(Some)
+        })
     }
 }

@@ -4,7 +4,6 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Schema as ArrowSchema, SchemaRef};
-use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::{DFSchema, project_schema};
 use datafusion::datasource::table_schema::TableSchema;
@@ -21,6 +20,7 @@ use wharf_catalog::{Column, KeyModel, PartitionId, Table};
 use super::keys::are_distinct;
 use super::scan_files::{Chosen, FileScan};
 use super::{Storage, folded_scan, hidden, prune};
+use crate::operator::{Planning, scan_with};
 use crate::values::arrow_type;
 
 /// Where scans say what they pruned, if a session's configuration carries it.
@@ -108,6 +108,37 @@ impl TableScan {
         }
         Ok(files)
     }
+
+    fn plan_scan<'a>(
+        &'a self,
+        state: &'a dyn Session,
+        projection: Option<&'a Vec<usize>>,
+        filters: &'a [Expr],
+        limit: Option<usize>,
+    ) -> Planning<'a> {
+        Box::pin(async move {
+            if self.needs_folding {
+                let stored = Self::of(View::Stored, self.table.clone(), self.storage.clone(), self.partitions.clone());
+                return folded_scan::view(stored)?.scan(state, projection, filters, limit).await;
+            }
+            let (inline, on_disk): (Vec<_>, Vec<_>) =
+                self.files(state, filters)?.into_iter().partition(|chosen| chosen.file.is_inline());
+            let scan = FileScan {
+                storage: &self.storage,
+                table: &self.table,
+                columns: self.columns(),
+                schema: &self.schema,
+                projection,
+            };
+            let mut inputs = Vec::new();
+            inputs.extend((!on_disk.is_empty()).then(|| scan.parquet(&on_disk, limit)).transpose()?);
+            inputs.extend((!inline.is_empty()).then(|| scan.inline(&inline)).transpose()?);
+            match inputs.is_empty() {
+                true => Ok(Arc::new(EmptyExec::new(project_schema(&self.schema(), projection)?))),
+                false => UnionExec::try_new(inputs),
+            }
+        })
+    }
 }
 
 fn columns(view: View, table: &Table) -> Vec<&Column> {
@@ -118,7 +149,6 @@ fn columns(view: View, table: &Table) -> Vec<&Column> {
     table.schema.visible_columns().iter().chain(hidden).collect()
 }
 
-#[async_trait]
 impl TableProvider for TableScan {
     fn schema(&self) -> SchemaRef {
         self.schema.table_schema().clone()
@@ -137,32 +167,5 @@ impl TableProvider for TableScan {
         Ok(filters.iter().map(support).collect())
     }
 
-    async fn scan(
-        &self,
-        state: &dyn Session,
-        projection: Option<&Vec<usize>>,
-        filters: &[Expr],
-        limit: Option<usize>,
-    ) -> Result<Arc<dyn ExecutionPlan>> {
-        if self.needs_folding {
-            let stored = Self::of(View::Stored, self.table.clone(), self.storage.clone(), self.partitions.clone());
-            return folded_scan::view(stored)?.scan(state, projection, filters, limit).await;
-        }
-        let (inline, on_disk): (Vec<_>, Vec<_>) =
-            self.files(state, filters)?.into_iter().partition(|chosen| chosen.file.is_inline());
-        let scan = FileScan {
-            storage: &self.storage,
-            table: &self.table,
-            columns: self.columns(),
-            schema: &self.schema,
-            projection,
-        };
-        let mut inputs = Vec::new();
-        inputs.extend((!on_disk.is_empty()).then(|| scan.parquet(&on_disk, limit)).transpose()?);
-        inputs.extend((!inline.is_empty()).then(|| scan.inline(&inline)).transpose()?);
-        match inputs.is_empty() {
-            true => Ok(Arc::new(EmptyExec::new(project_schema(&self.schema(), projection)?))),
-            false => UnionExec::try_new(inputs),
-        }
-    }
+    scan_with!(plan_scan);
 }

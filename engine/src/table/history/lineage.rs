@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int64Array, RecordBatch};
 use arrow::datatypes::{DataType, Field, Schema as ArrowSchema, SchemaRef};
-use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::{TableReference, project_schema};
 use datafusion::datasource::provider_as_source;
@@ -18,7 +17,7 @@ use wharf_catalog::{Column, ColumnId, Past, PastFile, Schema};
 use super::marks::{Choice, Marks};
 use crate::engine::Core;
 use crate::error::Result;
-use crate::operator::{Batches, Call, Operator, Plan};
+use crate::operator::{Batches, Call, Operator, Plan, Planning, scan_with};
 use crate::table::read::FileReader;
 use crate::table::{Storage, hidden, loose_batch};
 use crate::values::arrow_type;
@@ -77,6 +76,25 @@ impl Lineage {
         };
         Ok(batches.map(assemble).boxed())
     }
+
+    fn plan_scan<'a>(
+        &'a self,
+        state: &'a dyn Session,
+        wanted: Option<&'a Vec<usize>>,
+        _: &'a [Expr],
+        _: Option<usize>,
+    ) -> Planning<'a> {
+        Box::pin(async move {
+            let (schema, lanes) =
+                (TableProvider::schema(self), self.past.files.len().clamp(1, state.config().target_partitions()));
+            let projection = wanted.cloned().unwrap_or_else(|| (0..schema.fields().len()).collect());
+            Ok(LineageScan { rows: Arc::new(Self { projection, ..self.clone() }), lanes }.into_plan(
+                Vec::new(),
+                project_schema(&schema, wanted)?,
+                lanes,
+            ))
+        })
+    }
 }
 
 /// Reads rows of a file. The reader's last column is the deleted version, which only history files store.
@@ -106,7 +124,6 @@ pub(super) fn with_deleted_version(
     batches.map_ok(fill).boxed()
 }
 
-#[async_trait]
 impl TableProvider for Lineage {
     fn schema(&self) -> SchemaRef {
         let field = |column: &Column| Field::new(column.name.to_lowercase(), arrow_type(&column.column_type), true);
@@ -118,22 +135,7 @@ impl TableProvider for Lineage {
         TableType::Base
     }
 
-    async fn scan(
-        &self,
-        state: &dyn Session,
-        wanted: Option<&Vec<usize>>,
-        _: &[Expr],
-        _: Option<usize>,
-    ) -> datafusion::error::Result<Plan> {
-        let (schema, lanes) =
-            (TableProvider::schema(self), self.past.files.len().clamp(1, state.config().target_partitions()));
-        let projection = wanted.cloned().unwrap_or_else(|| (0..schema.fields().len()).collect());
-        Ok(LineageScan { rows: Arc::new(Self { projection, ..self.clone() }), lanes }.into_plan(
-            Vec::new(),
-            project_schema(&schema, wanted)?,
-            lanes,
-        ))
-    }
+    scan_with!(plan_scan);
 }
 
 #[derive(Debug)]

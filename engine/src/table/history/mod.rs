@@ -19,7 +19,6 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
-use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::datasource::ViewTable;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
@@ -36,7 +35,7 @@ use super::read::all_but;
 use super::{Storage, TableScan, folded_scan, hidden};
 use crate::engine::Core;
 use crate::error::Result;
-use crate::operator::Plan;
+use crate::operator::{Plan, Planning, scan_with};
 
 /// The table as it was at the version of `outline`, or some of the partitions that it had then.
 pub(crate) fn table_at(
@@ -68,7 +67,30 @@ struct PastScan {
     schema: SchemaRef,
 }
 
-#[async_trait]
+impl PastScan {
+    fn plan_scan<'a>(
+        &'a self,
+        state: &'a dyn Session,
+        projection: Option<&'a Vec<usize>>,
+        filters: &'a [Expr],
+        limit: Option<usize>,
+    ) -> Planning<'a> {
+        Box::pin(async move {
+            let (marks, mut table) = (Marks::new(&self.storage, &self.outline.schema), Table::clone(&self.outline));
+            for past in &self.past.files {
+                let visible = marks.rows(past, Choice::VisibleAt(table.version)).await?;
+                if !visible.is_empty() {
+                    table.files.push(Arc::new(DataFile {
+                        dead: Arc::new(all_but(&past.file, &visible)),
+                        ..DataFile::clone(&past.file)
+                    }));
+                }
+            }
+            TableScan::new(Arc::new(table), self.storage.clone(), None).scan(state, projection, filters, limit).await
+        })
+    }
+}
+
 impl TableProvider for PastScan {
     fn schema(&self) -> SchemaRef {
         self.schema.clone()
@@ -85,25 +107,7 @@ impl TableProvider for PastScan {
         TableScan::new(self.outline.clone(), self.storage.clone(), None).supports_filters_pushdown(filters)
     }
 
-    async fn scan(
-        &self,
-        state: &dyn Session,
-        projection: Option<&Vec<usize>>,
-        filters: &[Expr],
-        limit: Option<usize>,
-    ) -> datafusion::error::Result<Plan> {
-        let (marks, mut table) = (Marks::new(&self.storage, &self.outline.schema), Table::clone(&self.outline));
-        for past in &self.past.files {
-            let visible = marks.rows(past, Choice::VisibleAt(table.version)).await?;
-            if !visible.is_empty() {
-                table.files.push(Arc::new(DataFile {
-                    dead: Arc::new(all_but(&past.file, &visible)),
-                    ..DataFile::clone(&past.file)
-                }));
-            }
-        }
-        TableScan::new(Arc::new(table), self.storage.clone(), None).scan(state, projection, filters, limit).await
-    }
+    scan_with!(plan_scan);
 }
 
 fn after(version: Version) -> std::ops::RangeInclusive<i64> {
