@@ -36,7 +36,9 @@ def _not_a_date(it: Difference) -> bool:
 def _out_of_range(it: Difference) -> bool:
     if it.theirs.type == "error":
         return "out of range" in str(it.theirs.text)
-    is_large = any(one.type in TIMES or abs(one.number or 0) >= 10**8 for one in it.operands)
+    is_large = it.takes(*TIMES) or any(
+        one.number is not None and abs(one.number) >= 10**8 for one in it.operands
+    )
     return is_large and it.ours.text is None and it.uses("CAST", "DIV", "floor", "ceil")
 
 

@@ -30,7 +30,9 @@ class MariadbServer:
         without_password = "--auth-root-authentication-method=normal"
         run_tool(["mariadb-install-db", *options, without_password, "--skip-test-db"], environment)
         command: Command = [
-            *(SERVER, *options, f"--bind-address={LOOPBACK}", f"--port={self.mysql_port}"),
+            SERVER,
+            *options,
+            *(f"--bind-address={LOOPBACK}", f"--port={self.mysql_port}"),
             # Relative to the data directory, since a socket's path must be short.
             *("--socket=mariadb.sock", "--pid-file=mariadb.pid"),
             *("--character-set-server=utf8mb4", "--default-time-zone=+00:00"),
