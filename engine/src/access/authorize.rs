@@ -166,6 +166,7 @@ impl Check<'_> {
             | Show::Status
             | Show::Warnings { .. }
             | Show::Fixed(_)
+            | Show::Functions { .. }
             | Show::Privileges
             | Show::Brokers
             | Show::Frontends

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use arrow::array::{RecordBatch, StringArray};
+use arrow::array::StringArray;
 use arrow::compute::like;
 use futures::future::join_all;
 use wharf_catalog::{ExportJob, Privilege};

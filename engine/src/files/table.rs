@@ -5,7 +5,6 @@ use std::sync::Arc;
 use arrow::datatypes::{Field, Schema, SchemaRef};
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::project_schema;
-use datafusion::error::Result;
 use datafusion::logical_expr::{Expr, TableType};
 
 use super::scan::FilesScan;
@@ -13,7 +12,7 @@ use super::source::Source;
 use crate::engine::Core;
 use crate::formats::Splits;
 use crate::load::{Lanes, weight};
-use crate::operator::{Operator, Plan, Planning, scan_with};
+use crate::operator::{Operator, Planning, scan_with};
 use crate::sql::NamedTable;
 use crate::values::arrow_type;
 

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use arrow::array::{RecordBatch, StringArray};
+use arrow::array::StringArray;
 use arrow::compute::like;
 use wharf_catalog::{Failure, FailureKind, Job, JobFilter, JobState, Priority};
 

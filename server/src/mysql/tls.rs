@@ -31,7 +31,9 @@ impl Tls {
             .map_err(|error| unreadable("--tls-cert", certificate, "certificate", error))?;
         let key = PrivateKeyDer::from_pem_file(key)
             .map_err(|error| unreadable("--tls-key", key, "unencrypted private key", error))?;
-        let config = ServerConfig::builder_with_provider(Arc::new(ring::default_provider()))
+        #[expect(deprecated, reason = "it lacks post-quantum key exchange, but the storage clients link it already")]
+        let provider = ring::default_provider();
+        let config = ServerConfig::builder_with_provider(Arc::new(provider))
             .with_safe_default_protocol_versions()
             .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, key))
             .map_err(|error| Error::Tls(format!("--tls-cert and --tls-key are not a usable pair: {error}")))?;

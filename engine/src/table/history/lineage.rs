@@ -17,7 +17,7 @@ use wharf_catalog::{Column, ColumnId, Past, PastFile, Schema};
 use super::marks::{Choice, Marks};
 use crate::engine::Core;
 use crate::error::Result;
-use crate::operator::{Batches, Call, Operator, Plan, Planning, scan_with};
+use crate::operator::{Batches, Call, Operator, Planning, scan_with};
 use crate::table::read::FileReader;
 use crate::table::{Storage, hidden, loose_batch};
 use crate::values::arrow_type;

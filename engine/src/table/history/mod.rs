@@ -35,7 +35,7 @@ use super::read::all_but;
 use super::{Storage, TableScan, folded_scan, hidden};
 use crate::engine::Core;
 use crate::error::Result;
-use crate::operator::{Plan, Planning, scan_with};
+use crate::operator::{Planning, scan_with};
 
 /// The table as it was at the version of `outline`, or some of the partitions that it had then.
 pub(crate) fn table_at(
