@@ -162,8 +162,14 @@ fn forward_as(call: &Call, function: &ScalarUDF, number: &ColumnType) -> Result<
 
 /// DataFusion would take an integer through a double, which loses digits.
 fn to_whole(call: &Call, function: &ScalarUDF) -> Result<ArrayRef> {
-    let number = number_type(&call.args[0].data_type())?;
-    if number.is_integer() { call.array(0, &number) } else { forward(call, function) }
+    match number_type(&call.args[0].data_type())? {
+        number if number.is_integer() => call.array(0, &number),
+        // 9.5 needs another digit to become 10.0.
+        ColumnType::Decimal { scale, .. } => {
+            forward_as(call, function, &ColumnType::Decimal { precision: MAX_PRECISION, scale })
+        }
+        _ => forward(call, function),
+    }
 }
 
 /// As a decimal, an integer keeps all its digits.

@@ -17,7 +17,7 @@ use datafusion::execution::SessionState;
 use datafusion::logical_expr::{EmptyRelation, Expr, LogicalPlan, Projection, Volatility, lit};
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::sql::planner::PlannerContext;
-use sqlparser::ast::{self, Value, visit_expressions};
+use sqlparser::ast::{self, Value, Visit, Visitor};
 use wharf_catalog::ColumnType;
 
 use super::cursor::Cursor;
@@ -113,20 +113,46 @@ impl ExprCompiler {
 pub(crate) fn columns_in(text: &str) -> Result<BTreeSet<String>> {
     let mut expr = Cursor::read(text, Cursor::expr)?;
     Rewriter::new(base_state(), &OneRow, Default::default()).rewrite(&mut expr)?;
-    let mut names = BTreeSet::new();
-    visit_expressions(&expr, |part| {
-        match part {
-            ast::Expr::Identifier(name) => _ = names.insert(name.value.clone()),
-            ast::Expr::CompoundIdentifier(path) => _ = names.insert(path[0].value.clone()),
+    let mut found = ColumnNames::default();
+    expr.visit(&mut found).break_value().map_or(Ok(found.names), Err)
+}
+
+#[derive(Default)]
+struct ColumnNames {
+    names: BTreeSet<String>,
+    /// Those of the enclosing lambdas, which hide columns of the same name.
+    parameters: Vec<String>,
+}
+
+impl Visitor for ColumnNames {
+    type Break = Error;
+
+    fn pre_visit_expr(&mut self, expr: &ast::Expr) -> ControlFlow<Error> {
+        let mut read = |name: &ast::Ident| {
+            if !self.parameters.contains(&name.value) {
+                self.names.insert(name.value.clone());
+            }
+        };
+        match expr {
+            ast::Expr::Identifier(name) => read(name),
+            ast::Expr::CompoundIdentifier(path) => read(&path[0]),
+            ast::Expr::Lambda(lambda) => {
+                self.parameters.extend(lambda.params.iter().map(|parameter| parameter.name.value.to_lowercase()));
+            }
             ast::Expr::Subquery(_) | ast::Expr::InSubquery { .. } | ast::Expr::Exists { .. } => {
                 return ControlFlow::Break(sees_one_row("A subquery"));
             }
             _ => {}
         }
         ControlFlow::Continue(())
-    })
-    .break_value()
-    .map_or(Ok(names), Err)
+    }
+
+    fn post_visit_expr(&mut self, expr: &ast::Expr) -> ControlFlow<Error> {
+        if let ast::Expr::Lambda(lambda) = expr {
+            self.parameters.truncate(self.parameters.len() - lambda.params.len());
+        }
+        ControlFlow::Continue(())
+    }
 }
 
 /// An expression, and the few columns of its row that it reads.

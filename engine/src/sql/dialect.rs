@@ -85,6 +85,10 @@ impl Dialect for WharfDialect {
         true
     }
 
+    fn supports_window_function_null_treatment_arg(&self) -> bool {
+        true
+    }
+
     fn parse_prefix(&self, parser: &mut Parser) -> Option<Result<Expr, ParserError>> {
         match (&parser.peek_token_ref().token, &parser.peek_nth_token_ref(1).token) {
             (Token::Word(word), Token::LParen) if word.keyword == Keyword::CAST => Some(parse_cast(parser)),

@@ -75,7 +75,10 @@ fn column(row: &[Value]) -> Option<Value> {
     let [name, written_type, _, nullable, _, _, extra, _, comment] = row else { return None };
     let aggregate = extra.as_str().filter(|extra| !extra.starts_with("AS "))?;
     let mut parts = written_type.as_str()?.split(['(', ',', ')', '<']);
-    let type_name = parts.next()?.to_uppercase();
+    let type_name = match parts.next()? {
+        "text" => "STRING".to_owned(),
+        name => name.to_uppercase(),
+    };
     let mut column = json!({
         "name": name,
         "type": type_name,

@@ -185,10 +185,11 @@ fn rows_around_the_largest_packet_arrive_whole() {
     let mut sql = server.connect();
     // The first fills a packet exactly as a binary row, and the second as text.
     for length in [0xff_ffff - 6, 0xff_ffff - 4, 0x100_0000] {
-        // `repeat` gives at most 1 MiB.
-        let pieces: Vec<_> = (0..16).map(|index| format!("repeat('x', {})", (length + index) / 16)).collect();
-        let value = format!("concat({})", pieces.join(", "));
-        let (query, expected) = (format!("select {value} union all select {value}"), vec!["x".repeat(length); 2]);
+        // Of the functions, only `group_concat` gives more than 1 MiB.
+        let row = format!(
+            "select group_concat(repeat('x', ({length} + value) div 16) separator '') from generate_series(0, 15)"
+        );
+        let (query, expected) = (format!("{row} union all {row}"), vec!["x".repeat(length); 2]);
         assert!(sql.rows(&query) == expected, "{length} bytes");
         let binary = sql.with_driver(async |connection| connection.exec::<String, _, _>(&query, ()).await);
         assert!(binary.unwrap() == expected, "{length} bytes in binary rows");

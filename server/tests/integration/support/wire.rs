@@ -67,9 +67,9 @@ impl Wire {
     pub(crate) fn framed(message: &[u8], first_sequence: u8) -> Vec<u8> {
         let closing = message.len().is_multiple_of(MAX_PACKET_BYTES).then_some(&[][..]);
         let mut bytes = Vec::new();
-        for (packet, sequence) in message.chunks(MAX_PACKET_BYTES).chain(closing).zip(first_sequence..) {
+        for (index, packet) in message.chunks(MAX_PACKET_BYTES).chain(closing).enumerate() {
             bytes.extend(&packet.len().to_le_bytes()[..3]);
-            bytes.push(sequence);
+            bytes.push(first_sequence.wrapping_add(index as u8));
             bytes.extend(packet);
         }
         bytes
