@@ -45,6 +45,7 @@ mod sql;
 mod system;
 mod table;
 mod values;
+mod yielding;
 mod zone;
 
 pub use engine::{Addresses, Engine, Options};

@@ -48,6 +48,11 @@ pub(crate) fn assemble<O: Operator>(operator: Arc<O>, inputs: Vec<Plan>, schema:
     Arc::new(OperatorExec { operator, inputs, properties })
 }
 
+/// For an operator that hands on its input's batches as they are, so that their order and lanes still hold.
+pub(crate) fn pass_through(operator: impl Operator, input: Plan) -> Plan {
+    Arc::new(OperatorExec { operator: Arc::new(operator), properties: input.properties().clone(), inputs: vec![input] })
+}
+
 pub(crate) fn operator_of<O: Operator>(plan: &Plan) -> Option<Arc<O>> {
     plan.downcast_ref::<OperatorExec<O>>().map(|node| node.operator.clone())
 }

@@ -23,7 +23,9 @@ use crate::{files, history};
 pub(super) async fn run(mut statement: Statement, scope: &mut Scope, interrupt: Interrupt) -> Result<Outcome> {
     let (calls, labels) = (sql::take_file_calls(&mut statement)?, statement.labels.take());
     let (hints, parsed) = (sql::variable_hints(&statement)?, sql::parse(statement)?);
-    if !matches!(parsed, Parsed::Show { subject: Show::Warnings { .. }, .. }) {
+    if matches!(parsed, Parsed::Show { subject: Show::Warnings { .. }, .. }) {
+        scope.diagnostics.start_listing();
+    } else {
         scope.diagnostics.start_keeping_counts();
     }
     let mut own = None;
@@ -107,7 +109,7 @@ async fn run_parsed(
             return start(PlannedQuery { labels: labels.unwrap_or(query.labels), ..query }, &state, interrupt).await;
         }
     }
-    done.warnings = done.warnings.max(scope.diagnostics.warnings.len().try_into().unwrap_or(u16::MAX));
+    done.warnings = done.warnings.max(scope.diagnostics.raised());
     Ok(Outcome::Done(if writes { scope.after_write(done) } else { done }))
 }
 

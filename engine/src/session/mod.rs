@@ -119,7 +119,7 @@ impl Session {
 
     /// Of the latest statement.
     pub fn warning_count(&self) -> u16 {
-        self.scope.diagnostics.warnings.len().try_into().unwrap_or(u16::MAX)
+        self.scope.diagnostics.raised()
     }
 
     /// For SHOW STATUS.

@@ -129,7 +129,9 @@ def test_a_local_file_loads_with_its_receipt_as_warnings(
         FIELDS TERMINATED BY ',' IGNORE 1 LINES;"""
     cli = CommandLine(program, server)
 
-    assert "ERROR 3948" in cli.attempt(load.format("IGNORE"), "--local-infile=0", database).stderr
+    # mysql always announces that it can send files, and then refuses by itself.
+    refusal = "ERROR 2068" if program == "mysql" else "ERROR 3948"
+    assert refusal in cli.attempt(load.format("IGNORE"), "--local-infile=0", database).stderr
     assert "ERROR 1105" in cli.attempt(load.format(""), "--local-infile=1", database).stderr
     assert client.query("SELECT count(*) FROM t") == [(0,)]
 

@@ -41,6 +41,7 @@ def test_a_project_builds_and_builds_again(server, database, tmp_path):
         assert client.query(amounts) == [(1.5,), (2.25,), (4,)]
         assert client.query("SHOW TABLES") == [
             ("latest",),
+            ("latest__dbt_backup",),  # The adapter swaps the two, and leaves this one.
             ("paid_sales",),
             ("sales",),
             ("totals",),

@@ -23,7 +23,7 @@ def test_database_metadata_describes_the_tables(jdbc, client, database):
         "table paid_orders|VIEW|",
         "column region|INT|10|0|0|",
         "column id|BIGINT|19|0|0|",
-        "column paid|BIT|3|0|1|",
+        "column paid|BIT|1|0|1|",
         "column price|DECIMAL|10|2|1|with tax",
         "column day|DATE|10|null|1|",
         "column placed|DATETIME|26|null|1|",

@@ -110,7 +110,7 @@ def test_a_local_file_that_the_client_cannot_read_loads_nothing(server, client, 
     address = {"host": LOOPBACK, "port": server.mysql_port, "user": "root", "database": database}
     with pymysql.connect(**address, local_infile=True) as connection, connection.cursor() as cursor:
         load = "LOAD DATA LOCAL INFILE %s INTO TABLE t"
-        with pytest.raises(pymysql.OperationalError, match="find file"):
+        with pytest.raises(pymysql.OperationalError, match="No such file"):
             cursor.execute(load, [str(tmp_path / "absent.tsv")])
         assert cursor.execute(load, [str(tmp_path / "ids.tsv")]) == 2
     assert client.query("SELECT sum(id) FROM t") == [(3,)]

@@ -36,6 +36,22 @@ fn kill_query_ends_the_statement_and_keeps_the_connection() {
 }
 
 #[test]
+fn a_join_that_is_under_way_meets_its_time_limit_and_frees_its_threads() {
+    let home = Home::new();
+    let server = home.serve();
+    let mut sql = with_table(&server);
+    let unmatched = "select count(*) from (select a.id + b.id + c.id as n from t a, t b, t c) sums \
+        join t on sums.n + t.id < 0";
+    for query in [ENDLESS, unmatched] {
+        let mut wire = Wire::logged_in_to(&server);
+        wire.query(b"use test");
+        wire.query(b"set query_timeout = 1");
+        assert_eq!(error_code(&wire.query(query.as_bytes())), Some(1317), "{query}");
+        assert_eq!(sql.rows("select max(id) from t"), ["1999"]);
+    }
+}
+
+#[test]
 fn kill_closes_a_busy_or_an_idle_connection() {
     let home = Home::new();
     let server = home.serve();
