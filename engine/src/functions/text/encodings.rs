@@ -4,6 +4,7 @@ use std::fmt::Write;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, BinaryViewArray};
+use arrow::datatypes::DataType;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use wharf_catalog::ColumnType::{BigInt, Int, String as Text};
@@ -80,7 +81,8 @@ fn from_codes(call: &Call) -> Result<ArrayRef> {
 }
 
 fn hex_digits(call: &Call) -> Result<ArrayRef> {
-    if !call.args[0].data_type().is_numeric() {
+    let from = call.args[0].data_type();
+    if !from.is_numeric() && from != DataType::Boolean {
         return to_hex(call);
     }
     let numbers = call.integers(0)?;
