@@ -14,6 +14,8 @@ RESPELLINGS = {
     "in_cat) CATALOG": "in_cat) catalog",
     # In MySQL a date plus a number is a number.
     "d1.d_date + 5": "d1.d_date + INTERVAL 5 DAY",
+    # 23 / 40 rounds to 0.58 as a DECIMAL, and to 0.57 as the DOUBLE that DuckDB makes of it.
+    "(ss_qty*1.00)/": "(ss_qty*1e0)/",
 }
 
 
