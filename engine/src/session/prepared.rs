@@ -65,7 +65,9 @@ async fn columns(statement: &Statement, scope: &Scope) -> Result<Vec<ResultColum
     let mut trial = statement.bound(&values)?;
     let parsed = match sql::take_file_calls(&mut trial).and_then(|calls| Ok((calls, sql::parse(trial)?))) {
         Ok((calls, parsed @ (Parsed::Query(_) | Parsed::Show { .. }))) if calls.is_empty() => parsed,
-        Err(error) if values.is_empty() || statement.has_only_expressions() => return Err(error),
+        Err(error) if values.is_empty() || statement.has_only_expressions() || statement.fails_at_once(&error) => {
+            return Err(error);
+        }
         _ => return Ok(Vec::new()),
     };
     authorize(&parsed, scope)?;

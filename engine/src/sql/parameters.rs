@@ -114,6 +114,12 @@ impl Statement {
         ["SELECT", "WITH", "UPDATE", "DELETE"].iter().any(starts_with)
     }
 
+    /// Whether its first word alone gives this error, so that no marker can be the cause.
+    pub(crate) fn fails_at_once(&self, error: &Error) -> bool {
+        let opening = Self { tokens: self.tokens.iter().take(1).cloned().collect(), labels: None };
+        super::parse(opening).is_err_and(|alone| alone.to_string() == error.to_string())
+    }
+
     pub(crate) fn fix_labels(&mut self) {
         if let Ok(Parsed::Query(query)) = super::parse(self.clone()) {
             self.labels = written_labels(&query);

@@ -49,9 +49,12 @@ fn a_statement_is_described_and_checked_when_it_is_prepared() {
     assert_eq!(statement.num_params(), 2);
     let columns = statement.columns();
     assert_eq!((columns.len(), columns[0].name_str().as_ref(), columns[0].decimals()), (2, "price", 2));
-    for (text, code) in
-        [("select ? +", 1064), ("select 1; select 2", 1064), ("select * from absent where id = ?", 1146)]
-    {
+    for (text, code) in [
+        ("selec ?", 1064),
+        ("select ? +", 1064),
+        ("select 1; select 2", 1064),
+        ("select * from absent where id = ?", 1146),
+    ] {
         assert_eq!(prepare(text).unwrap_err().code, code, "{text}");
     }
 }
