@@ -179,6 +179,9 @@ fn partition_names(cursor: &mut Cursor) -> Result<Option<Vec<String>>> {
     if cursor.take_any(&["PARTITION", "PARTITIONS"]).is_none() {
         return Ok(None);
     }
+    if (cursor.peek(0), cursor.peek(1)) == (&Token::LParen, &Token::Mul) {
+        return Err(refuse("PARTITION (*)"));
+    }
     if *cursor.peek(0) == Token::LParen { cursor.items(Cursor::name) } else { cursor.name().map(|name| vec![name]) }
         .map(Some)
 }
