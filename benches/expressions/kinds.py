@@ -48,8 +48,9 @@ def _sign_of_bits(it: Difference) -> bool:
     ours, theirs = it.ours.number, it.theirs.number
     if not it.uses(*BIT_OPERATORS) or ours is None or theirs is None:
         return False
-    is_run_with_sign = not it.operands and (theirs >= 2**63 or it.uses("-", "~"))
-    return ours + 2**64 == theirs or is_run_with_sign
+    # In a run of operators, a comparison hides the large number behind a 0 or a 1.
+    compares_negative = it.uses("-", "~") and it.uses("<", "<=", ">", ">=") and ours + theirs == 1
+    return ours + 2**64 == theirs or (not it.operands and (theirs >= 2**63 or compares_negative))
 
 
 def _fraction_as_integer(it: Difference) -> bool:
