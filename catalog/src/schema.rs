@@ -15,6 +15,9 @@ pub struct Schema {
     pub key: Vec<ColumnId>,
     /// The key, unless ORDER BY says otherwise.
     pub sort_key: Vec<ColumnId>,
+    /// The columns by which compaction divides rows among files, if any.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub cluster_key: Vec<ColumnId>,
     pub partitioning: Partitioning,
     pub distribution: Option<Distribution>,
     pub comment: Option<String>,

@@ -105,6 +105,9 @@ pub struct FileContents {
     pub rank: i64,
     /// The columns by which the whole file is in order, if it is.
     pub sorted_by: Option<Vec<ColumnId>>,
+    /// The cluster key by which its rows were chosen, if any.
+    #[serde(skip_serializing_if = "is_default")]
+    pub clustered_by: Vec<ColumnId>,
     pub rows: u64,
     pub bytes: u64,
     #[serde(skip_serializing_if = "is_default")]
@@ -135,6 +138,9 @@ pub struct ColumnStatistics {
     /// The [scale](crate::ColumnType::scale) of the column's type then, without which the range means nothing.
     #[serde(default, skip_serializing_if = "is_default")]
     pub scale: u8,
+    /// The registers of a HyperLogLog of the values, or nothing.
+    #[serde(default, with = "binary::bytes", skip_serializing_if = "is_default")]
+    pub sketch: Vec<u8>,
 }
 
 /// The stretch of a sorted file that one key look-up reads.

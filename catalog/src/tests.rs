@@ -16,6 +16,7 @@ fn schema(partitioning: Partitioning) -> Schema {
         comment: None,
         properties: Vec::new(),
         has_batch_delete: false,
+        cluster_key: Vec::new(),
     }
 }
 
@@ -53,7 +54,8 @@ fn is_taken(catalog: &Catalog, label: &str) -> bool {
 
 fn file(path: &str, rank: i64, partition: PartitionSpec) -> NewFile {
     let range = Some((Scalar::Int(i128::MIN), Scalar::Int(i128::MAX)));
-    let columns = vec![ColumnStatistics { column: ColumnId::FIRST, nulls: Some(0), range, scale: 0 }];
+    let columns =
+        vec![ColumnStatistics { column: ColumnId::FIRST, nulls: Some(0), range, scale: 0, sketch: Vec::new() }];
     let contents = FileContents { path: path.into(), rank, rows: 4, checksums: vec![7], columns, ..Default::default() };
     NewFile { partition, contents: Arc::new(contents) }
 }

@@ -8,8 +8,10 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use arrow::datatypes::{Schema, SchemaRef};
 use datafusion::catalog::Session;
+use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::common::{DFSchema, DFSchemaRef};
 use datafusion::error::DataFusionError;
+use datafusion::execution::SessionState;
 use datafusion::execution::context::QueryPlanner;
 use datafusion::logical_expr::physical_planning_context::PhysicalPlanningContext;
 use datafusion::logical_expr::{Expr, Extension, LogicalPlan, UserDefinedLogicalNode, UserDefinedLogicalNodeCore};
@@ -20,6 +22,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use crate::engine::Core;
 use crate::error::Result;
 use crate::operator::{Batches, Call, Operator, Plan, Planning, handle};
+use crate::table::WantsSamples;
 
 /// Written out because `async_trait` is slow to compile here; `scan_with!` gives the reason.
 pub(crate) type Running<'a> = BoxFuture<'a, Result<Option<RecordBatch>>>;
@@ -124,7 +127,10 @@ impl CommandPlanner {
     fn plan<'a>(plan: &'a LogicalPlan, session: &'a dyn Session) -> Planning<'a> {
         Box::pin(async move {
             let planner = DefaultPhysicalPlanner::with_extension_planners(vec![Arc::new(Self)]);
-            planner.create_physical_plan(plan, session).await
+            match sampling(plan, session)? {
+                Some(state) => planner.create_physical_plan(plan, &state).await,
+                None => planner.create_physical_plan(plan, session).await,
+            }
         })
     }
 
@@ -134,6 +140,18 @@ impl CommandPlanner {
             operator.into_plan(Vec::new(), command.schema(), 1)
         })
     }
+}
+
+/// The session with scans that take samples, if the plan has a join to order by them.
+fn sampling(plan: &LogicalPlan, session: &dyn Session) -> Result<Option<SessionState>, DataFusionError> {
+    let stop_at_join = |node: &LogicalPlan| match node {
+        LogicalPlan::Join(_) => Ok(TreeNodeRecursion::Stop),
+        _ => Ok(TreeNodeRecursion::Continue),
+    };
+    let has_join = plan.apply_with_subqueries(stop_at_join)? == TreeNodeRecursion::Stop;
+    let mut state = session.as_any().downcast_ref::<SessionState>().filter(|_| has_join).cloned();
+    state.iter_mut().for_each(|state| state.config_mut().set_extension(Arc::new(WantsSamples)));
+    Ok(state)
 }
 
 impl QueryPlanner for CommandPlanner {

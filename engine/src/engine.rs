@@ -128,8 +128,7 @@ impl Engine {
         let catalog = Catalog::open(directory).map_err(|error| Error::from(error).context(directory.display()))?;
         let temporary_directory = directory.join("tmp");
         let state = shared_state(&temporary_directory, options.memory_limit_bytes)?;
-        let footers = state.runtime_env().cache_manager.get_file_metadata_cache();
-        let storage = Arc::new(Storage::open(directory, footers, options.memory_limit_bytes)?);
+        let storage = Arc::new(Storage::open(directory, options.memory_limit_bytes)?);
         catalog
             .unfinished_transactions()?
             .iter()

@@ -52,6 +52,10 @@ impl JsonPath {
         }
     }
 
+    pub fn is_root(&self) -> bool {
+        self.steps.is_empty()
+    }
+
     pub fn starts_with_index(&self) -> bool {
         matches!(self.steps.first(), Some(Step::Index(_)))
     }

@@ -31,11 +31,15 @@ mod formats;
 mod functions;
 mod history;
 mod json_path;
+mod kernels;
 mod load;
 mod maintenance;
 #[cfg(test)]
 mod model_test;
 mod operator;
+mod optimizer;
+mod overlap;
+mod pages;
 mod properties;
 mod remote;
 mod semantics;
@@ -45,7 +49,6 @@ mod sql;
 mod system;
 mod table;
 mod values;
-mod yielding;
 mod zone;
 
 pub use engine::{Addresses, Engine, Options};

@@ -5,11 +5,14 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
+use datafusion::common::Statistics;
+use datafusion::common::stats::Precision;
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::error::DataFusionError;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
 use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
+use datafusion::physical_plan::statistics::StatisticsArgs;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties};
 use futures::TryStreamExt;
@@ -28,6 +31,11 @@ pub(crate) trait Operator: fmt::Debug + fmt::Display + Send + Sync + Sized + 'st
 
     /// A lane is what DataFusion calls a partition, a word that tables have taken.
     fn execute(self: Arc<Self>, lane: usize, call: Call) -> Result<Batches>;
+
+    /// A guess, by which joins are ordered.
+    fn estimated_rows(&self) -> Option<usize> {
+        None
+    }
 
     fn into_plan(self, inputs: Vec<Plan>, schema: SchemaRef, lanes: usize) -> Plan {
         assemble(Arc::new(self), inputs, schema, lanes)
@@ -92,6 +100,15 @@ impl<O: Operator> ExecutionPlan for OperatorExec<O> {
 
     fn with_new_children(self: Arc<Self>, inputs: Vec<Plan>) -> Result<Plan, DataFusionError> {
         Ok(Arc::new(Self { operator: self.operator.clone(), inputs, properties: self.properties.clone() }))
+    }
+
+    fn statistics_from_inputs(
+        &self,
+        _: &[Arc<Statistics>],
+        _: &StatisticsArgs,
+    ) -> Result<Arc<Statistics>, DataFusionError> {
+        let num_rows = self.operator.estimated_rows().map_or(Precision::Absent, Precision::Inexact);
+        Ok(Arc::new(Statistics { num_rows, ..Statistics::new_unknown(&self.schema()) }))
     }
 
     fn execute(&self, lane: usize, task: Arc<TaskContext>) -> Result<SendableRecordBatchStream, DataFusionError> {

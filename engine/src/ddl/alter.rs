@@ -4,7 +4,7 @@ use datafusion::execution::SessionState;
 use wharf_catalog::{Origin, Partitioning, Schema, TableEdit};
 
 use super::stored_rows::check_stored_rows;
-use super::{columns, forget_sources_if_empty, keep_dynamic_partitions, partitions, properties, rules};
+use super::{clustering, columns, forget_sources_if_empty, keep_dynamic_partitions, partitions, properties, rules};
 use crate::error::{Error, Result};
 use crate::session::Scope;
 use crate::sql::ast::{Alteration, ColumnDefinition, Name};
@@ -58,7 +58,11 @@ fn change_schema(change: Alteration, schema: &mut Schema, zone: &Zone) -> Result
             };
             *comment = Some(text).filter(|text| !text.is_empty());
         }
-        Alteration::SetProperties(changed) => properties::change(schema, changed)?,
+        Alteration::SetProperties(changed) => {
+            properties::change(schema, changed)?;
+            clustering::take_property(schema)?;
+        }
+        Alteration::ClusterBy(names) => clustering::set(schema, &names)?,
         Alteration::AddPartitions(_) | Alteration::DropPartition { .. } => {}
     }
     Ok(())

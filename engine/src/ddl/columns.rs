@@ -72,6 +72,9 @@ pub(super) fn remove(name: &str, schema: &mut Schema) -> Result<()> {
     if schema.partitioning.columns().contains(&id) {
         return refuse("the table is partitioned by it");
     }
+    if schema.cluster_key.contains(&id) {
+        return refuse("the table is clustered by it");
+    }
     if schema.distribution.iter().any(|distribution| distribution.hash_columns.contains(&id)) {
         return refuse("the table is distributed by it");
     }

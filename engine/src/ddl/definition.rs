@@ -28,6 +28,7 @@ pub(super) fn schema(definitions: Vec<ColumnDefinition>, clauses: TableClauses, 
         model,
         key: Vec::new(),
         sort_key: Vec::new(),
+        cluster_key: Vec::new(),
         partitioning: Partitioning::None,
         distribution: None,
         comment: clauses.comment.filter(|comment| !comment.is_empty()),
@@ -60,6 +61,7 @@ pub(super) fn schema(definitions: Vec<ColumnDefinition>, clauses: TableClauses, 
         schema.distribution = Some(Distribution { hash_columns: ids(&schema, &names, "DISTRIBUTED BY")?, buckets });
     }
     properties::set(&mut schema, clauses.properties.unwrap_or_default());
+    super::clustering::take_property(&mut schema)?;
     features::add_hidden_columns(&mut schema, scope.core.settings.get().enable_batch_delete_by_default)?;
     rules::check(&schema)?;
     Ok(schema)
@@ -99,7 +101,7 @@ fn implied_key(columns: &[ColumnDefinition]) -> (KeyModel, Vec<String>) {
     (KeyModel::Duplicate, key)
 }
 
-fn ids(schema: &Schema, names: &[String], clause: &str) -> Result<Vec<ColumnId>> {
+pub(super) fn ids(schema: &Schema, names: &[String], clause: &str) -> Result<Vec<ColumnId>> {
     let mut ids = Vec::new();
     for name in names {
         let id = known_column(schema, name, clause)?.id;

@@ -1,6 +1,7 @@
 //! Databases and tables coming, changing and going. No statement here rewrites a stored file.
 
 mod alter;
+mod clustering;
 mod columns;
 mod compact;
 mod create;
@@ -17,6 +18,7 @@ mod views;
 use datafusion::execution::SessionState;
 use wharf_catalog::{Origin, TableEdit};
 
+pub(crate) use self::clustering::CLUSTER_PROPERTY;
 pub(crate) use self::compact::Compact;
 pub(crate) use self::dynamic::keep_dynamic_partitions;
 pub(crate) use self::features::{BATCH_DELETE, EnableFeature};

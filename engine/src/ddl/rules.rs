@@ -55,8 +55,12 @@ fn check_key(schema: &Schema) -> Result<()> {
     if !schema.positions(&schema.key).into_iter().eq(0..schema.key.len()) {
         return Err(Error::invalid("Key columns must be the first few columns of the schema, in the same order"));
     }
-    let in_use =
-        [(&schema.key[..], "key"), (&schema.sort_key, "ORDER BY"), (schema.partitioning.columns(), "partition")];
+    let in_use = [
+        (&schema.key[..], "key"),
+        (&schema.sort_key, "ORDER BY"),
+        (schema.partitioning.columns(), "partition"),
+        (&schema.cluster_key, "CLUSTER BY"),
+    ];
     for (ids, role) in in_use {
         if let Some(Column { name, column_type, .. }) =
             schema.columns_with(ids).into_iter().find(|column| !is_ordered(&column.column_type))

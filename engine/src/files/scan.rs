@@ -21,6 +21,7 @@ use crate::values::{convert, out_of_bounds, text_at};
 
 /// Footers and headers are fetched this many files ahead of their rows.
 const FILES_AHEAD: usize = 8;
+const GUESSED_VALUE_BYTES: usize = 4;
 /// How much of a value an error quotes.
 const SHOWN_CHARACTERS: usize = 60;
 
@@ -167,6 +168,11 @@ impl fmt::Display for FilesScan {
 impl Operator for FilesScan {
     fn name(&self) -> &str {
         "FilesScanExec"
+    }
+
+    fn estimated_rows(&self) -> Option<usize> {
+        let bytes: u64 = self.source.files.iter().map(|file| file.size).sum();
+        Some(bytes as usize / (GUESSED_VALUE_BYTES * self.source.columns.len().max(1)) + 1)
     }
 
     fn execute(self: Arc<Self>, lane: usize, call: Call) -> Result<Batches> {

@@ -33,13 +33,15 @@ pub(crate) async fn open(
     spool_directory: &Path,
 ) -> Result<(Option<Fields>, ReadRows)> {
     let open = async {
-        let Some(mut body) = unless_empty(in_large_chunks(body)).await? else { return Ok(None) };
+        let Some(mut body) = unless_empty(body).await? else { return Ok(None) };
         if let Some(compression) = compression {
-            let Some(plain) = unless_empty(compression.decompress(body, CHUNK_BYTES)).await? else { return Ok(None) };
+            let Some(plain) = unless_empty(compression.decompress(in_large_chunks(body), CHUNK_BYTES)).await? else {
+                return Ok(None);
+            };
             body = plain;
         }
         match format {
-            None => arrow_stream::open(body).await,
+            None => arrow_stream::open(in_large_chunks(body)).await,
             Some(Format::Csv(options)) => csv::open_stream(body, options).await,
             Some(Format::Json(options)) => {
                 let window = Window::over(body, &options.coding, 0..u64::MAX, CHUNK_BYTES).await?;
@@ -49,7 +51,7 @@ pub(crate) async fn open(
                         as ReadRows,
                 ))
             }
-            Some(format) => spool(body, format, spool_directory).await,
+            Some(format) => spool(in_large_chunks(body), format, spool_directory).await,
         }
         .map(Some)
     };
@@ -62,7 +64,7 @@ pub(crate) async fn open(
     Ok((fields, Box::new(blaming)))
 }
 
-/// A socket gives a few kilobytes at a time, which would make as small batches.
+/// A socket gives a few kilobytes at a time, and each would cost a hand-over to another thread.
 fn in_large_chunks(body: Chunks) -> Chunks {
     let next = |mut body: stream::Fuse<Chunks>| async move {
         let Some(first) = body.try_next().await? else { return Ok(None) };
@@ -83,8 +85,12 @@ fn in_large_chunks(body: Chunks) -> Chunks {
 
 /// No bytes are no rows, whatever the format.
 async fn unless_empty(mut chunks: Chunks) -> Result<Option<Chunks>> {
-    let first = chunks.try_next().await?.filter(|first| !first.is_empty());
-    Ok(first.map(|first| stream::iter([Ok(first)]).chain(chunks).boxed()))
+    while let Some(first) = chunks.try_next().await? {
+        if !first.is_empty() {
+            return Ok(Some(stream::iter([Ok(first)]).chain(chunks).boxed()));
+        }
+    }
+    Ok(None)
 }
 
 async fn spool(mut body: Chunks, format: Format, directory: &Path) -> Result<(Option<Fields>, ReadRows)> {

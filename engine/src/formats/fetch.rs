@@ -10,7 +10,7 @@ use bytes::Bytes;
 use datafusion::common::runtime::SpawnedTask;
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
-use object_store::GetOptions;
+use object_store::{GetOptions, GetResult};
 
 use super::SourceFile;
 use crate::error::{Error, Result};
@@ -58,12 +58,7 @@ impl<I: Iterator<Item = Range<u64>>> Queue<I> {
 
 /// Exactly the bytes of `range`. It may come from a damaged footer, so it is checked first.
 pub(super) async fn fetch(file: &SourceFile, range: Range<u64>) -> Result<Bytes> {
-    if range.start > range.end || range.end > file.meta.size {
-        return Err(Error::unreadable(format!(
-            "the file is damaged or cut short: it has {} bytes but refers to bytes {} to {}",
-            file.meta.size, range.start, range.end
-        )));
-    }
+    check_range(&range, file.meta.size)?;
     if range.is_empty() {
         return Ok(Bytes::new());
     }
@@ -80,18 +75,31 @@ pub(super) async fn fetch(file: &SourceFile, range: Range<u64>) -> Result<Bytes>
     Ok(whole.into())
 }
 
+pub(super) fn check_range(range: &Range<u64>, file_bytes: u64) -> Result<()> {
+    if range.start > range.end || range.end > file_bytes {
+        return Err(Error::unreadable(format!(
+            "the file is damaged or cut short: it has {file_bytes} bytes but refers to bytes {} to {}",
+            range.start, range.end
+        )));
+    }
+    Ok(())
+}
+
 /// Cuts `range` into consecutive ranges of at most `max_bytes`.
 pub(super) fn pieces(range: Range<u64>, max_bytes: u64) -> impl Iterator<Item = Range<u64>> + Send + 'static {
     let end = range.end;
     range.step_by(max_bytes as usize).map(move |start| start..end.min(start + max_bytes))
 }
 
-async fn request(file: &SourceFile, range: Range<u64>) -> Result<Bytes> {
+pub(super) async fn get(file: &SourceFile, range: Option<Range<u64>>) -> Result<GetResult> {
     // HTTP never lets a weak tag match.
     let if_match = file.meta.e_tag.clone().filter(|tag| !tag.starts_with("W/"));
-    let options = GetOptions { range: Some(range.clone().into()), if_match, ..GetOptions::default() };
-    let response = file.store.get_opts(&file.meta.location, options).await.map_err(explain)?;
-    let bytes = response.bytes().await.map_err(explain)?;
+    let options = GetOptions { range: range.map(Into::into), if_match, ..GetOptions::default() };
+    file.store.get_opts(&file.meta.location, options).await.map_err(explain)
+}
+
+async fn request(file: &SourceFile, range: Range<u64>) -> Result<Bytes> {
+    let bytes = get(file, Some(range.clone())).await?.bytes().await.map_err(explain)?;
     if bytes.len() as u64 != length(&range) {
         return Err(Error::unreadable(format!(
             "the store sent {} bytes where {} were expected, at offset {}; the file may have been cut short \
@@ -104,11 +112,13 @@ async fn request(file: &SourceFile, range: Range<u64>) -> Result<Bytes> {
     Ok(bytes)
 }
 
+pub(super) fn changed() -> Error {
+    Error::unreadable("the file changed while it was being read; load it again once it is complete")
+}
+
 fn explain(error: object_store::Error) -> Error {
     match error {
-        object_store::Error::Precondition { .. } => {
-            Error::unreadable("the file changed while it was being read; load it again once it is complete")
-        }
+        object_store::Error::Precondition { .. } => changed(),
         object_store::Error::NotFound { .. } => Error::unreadable("the file was removed before it could be read"),
         other => Error::unreadable(other),
     }

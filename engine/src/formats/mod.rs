@@ -16,6 +16,7 @@ mod json;
 mod orc;
 mod parquet;
 mod rule;
+mod stored;
 #[cfg(test)]
 mod testing;
 mod text;

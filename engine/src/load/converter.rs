@@ -12,9 +12,9 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Int8Array, RecordBatch};
 use arrow::buffer::BooleanBuffer;
+use arrow::compute::cast;
 use arrow::compute::kernels::numeric::neg;
 use arrow::compute::kernels::zip::zip;
-use arrow::compute::{cast, filter_record_batch};
 use arrow::datatypes::{DataType, Fields, Schema, SchemaRef};
 use wharf_catalog::{Column, ColumnId, ColumnType};
 
@@ -26,6 +26,7 @@ use super::recipe::{Compilation, Recipe, placeholder};
 use super::verdicts::{Filled, Verdicts, misfit};
 use crate::engine::Core;
 use crate::error::Result;
+use crate::kernels::select::RowFilter;
 use crate::sql::{Compiled, ExprCompiler};
 use crate::table::{Router, logical_schema, loose_batch};
 use crate::values::{Converted, convert};
@@ -235,16 +236,11 @@ pub(super) fn row_schema(mapping: &Mapping) -> SchemaRef {
     ))
 }
 
-/// When few rows remain their text is copied, so that they do not keep a whole read buffer alive.
 fn keep(batch: &RecordBatch, rows: BooleanBuffer) -> Result<RecordBatch> {
-    let kept = rows.count_set_bits();
-    if kept == batch.num_rows() {
+    let filter = RowFilter::new(rows);
+    if filter.keeps_all() {
         return Ok(batch.clone());
     }
-    let filtered = filter_record_batch(batch, &BooleanArray::new(rows, None))?;
-    let compact = |values: &ArrayRef| match values.as_string_view_opt() {
-        Some(text) if kept < batch.num_rows() / 4 => Arc::new(text.gc()) as ArrayRef,
-        _ => values.clone(),
-    };
-    loose_batch(&filtered.schema(), filtered.columns().iter().map(compact).collect(), kept)
+    let columns = batch.columns().iter().map(|values| filter.apply(values)).collect::<Result<_>>()?;
+    loose_batch(batch.schema_ref(), columns, filter.count())
 }

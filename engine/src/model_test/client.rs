@@ -7,7 +7,7 @@ use super::model::Visible;
 use crate::values::text_at;
 use crate::{Engine, Error, LoadReport, Outcome, Session, StreamRequest};
 
-pub(super) struct Client {
+pub(crate) struct Client {
     pub engine: Engine,
     session: Session,
 }
@@ -38,11 +38,11 @@ impl Client {
         self.engine.core.catalog.table("db", "t").unwrap().version.0
     }
 
-    pub async fn table(&mut self, condition: &str) -> Visible {
+    pub(super) async fn table(&mut self, condition: &str) -> Visible {
         self.keyed_rows(&format!("SELECT k, s, a, b FROM db.t WHERE {condition}")).await
     }
 
-    pub async fn keyed_rows(&mut self, sql: &str) -> Visible {
+    pub(super) async fn keyed_rows(&mut self, sql: &str) -> Visible {
         let mut table = Visible::new();
         for line in self.rows(sql).await {
             let (key, values) = line.split_once(' ').unwrap();

@@ -3,7 +3,7 @@
 //! The writers share files, syncs and compactions. Each has its own keys, so the outcome does not
 //! depend on how they interleave. `WHARF_MODEL_SEEDS=100` runs more seeds than the default.
 
-mod client;
+pub(crate) mod client;
 mod history;
 mod model;
 mod writer;

@@ -18,7 +18,7 @@ use crate::load::{AlterLoad, CancelLoad, DryRun, FileRequest, InsertPlan, LoadLa
 use crate::sql::ast::{Assignment, Ddl, History, Parsed, Show};
 use crate::sql::{self, FileCall, PlannedQuery, Statement};
 use crate::system::plan_show;
-use crate::{files, history};
+use crate::{files, history, optimizer};
 
 pub(super) async fn run(mut statement: Statement, scope: &mut Scope, interrupt: Interrupt) -> Result<Outcome> {
     let (calls, labels) = (sql::take_file_calls(&mut statement)?, statement.labels.take());
@@ -160,7 +160,10 @@ pub(super) fn plan(
 }
 
 async fn start(query: PlannedQuery, state: &SessionState, interrupt: Interrupt) -> Result<Outcome> {
-    let plan = state.create_physical_plan(&query.plan).await?;
+    let plan = match optimizer::lookup(&query.plan, state) {
+        Some(plan) => plan?,
+        None => state.create_physical_plan(&query.plan).await?,
+    };
     if query.labels.is_empty() {
         collect(plan, state.task_ctx()).await?;
         return Ok(Outcome::Done(Done::default()));

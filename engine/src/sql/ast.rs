@@ -384,13 +384,21 @@ pub(crate) enum BoundValue {
 #[derive(Clone)]
 pub(crate) enum Alteration {
     AddPartitions(PartitionDefinition),
-    DropPartition { name: String, if_exists: bool },
+    DropPartition {
+        name: String,
+        if_exists: bool,
+    },
     AddColumn(ColumnDefinition, Option<ColumnPlace>),
     DropColumn(String),
     RenameColumn(String, String),
     ModifyColumn(ColumnDefinition, Option<ColumnPlace>),
-    Comment { column: Option<String>, text: String },
+    Comment {
+        column: Option<String>,
+        text: String,
+    },
     SetProperties(Properties),
+    /// No columns for NONE.
+    ClusterBy(Vec<String>),
 }
 
 #[derive(Clone)]

@@ -7,8 +7,10 @@ use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
+use arrow::array::new_null_array;
 use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::buffer::BooleanBuffer;
+use arrow::datatypes::Int32Type;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use chrono::{DateTime, Utc};
 use datafusion::common::DFSchema;
@@ -17,6 +19,7 @@ use datafusion::execution::SessionState;
 use datafusion::logical_expr::{EmptyRelation, Expr, LogicalPlan, Projection, Volatility, lit};
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::sql::planner::PlannerContext;
+use parking_lot::Mutex;
 use sqlparser::ast::{self, Value, Visit, Visitor};
 use wharf_catalog::ColumnType;
 
@@ -90,7 +93,8 @@ impl ExprCompiler {
         let intends_nulls = expr.exists(gives_null)?;
         let is_repeatable = !expr.exists(varies)?;
         let expr = self.physical(expr, &schema)?;
-        Ok(Compiled { data_type: expr.data_type(&schema)?, expr, inputs, schema, is_repeatable, intends_nulls })
+        let (data_type, last_dictionary) = (expr.data_type(&schema)?, Arc::default());
+        Ok(Compiled { data_type, expr, inputs, schema, is_repeatable, intends_nulls, last_dictionary })
     }
 
     fn physical(&self, expr: Expr, row: &Schema) -> Result<Arc<dyn PhysicalExpr>> {
@@ -165,17 +169,46 @@ pub(crate) struct Compiled {
     is_repeatable: bool,
     /// Whether the text itself asks for NULLs, as `nullif` does.
     intends_nulls: bool,
+    last_dictionary: Arc<Mutex<Option<DictionaryValues>>>,
 }
+
+/// A dictionary, and what an expression gives for its entries.
+type DictionaryValues = (ArrayRef, Option<ArrayRef>);
 
 impl Compiled {
     pub fn depends_on_row_alone(&self) -> bool {
         self.is_repeatable
     }
 
-    /// Any of the columns may be a dictionary of its declared type.
+    /// Any of the columns may be a dictionary of its declared type, and so may a result that is text.
     pub fn evaluate(&self, row: &[ArrayRef], rows: usize) -> Result<ArrayRef> {
-        let inputs = self.inputs.iter().map(|&input| expanded(&row[input])).collect::<Result<_>>()?;
+        if let [input] = self.inputs[..]
+            && let Some(coded) = row[input].as_dictionary_opt::<Int32Type>()
+            && let Some(entries) = self.for_entries(coded.values(), rows)
+        {
+            let values: ArrayRef = Arc::new(coded.with_values(entries));
+            return if self.data_type == DataType::Utf8View { Ok(values) } else { expanded(&values) };
+        }
+        self.evaluate_plain(self.inputs.iter().map(|&input| expanded(&row[input])).collect::<Result<_>>()?, rows)
+    }
+
+    fn evaluate_plain(&self, inputs: Vec<ArrayRef>, rows: usize) -> Result<ArrayRef> {
         Ok(self.expr.evaluate(&loose_batch(&self.schema, inputs, rows)?)?.into_array(rows)?)
+    }
+
+    /// The value for each entry of a dictionary, if that spares work and NULL alone gives NULL.
+    fn for_entries(&self, dictionary: &ArrayRef, rows: usize) -> Option<ArrayRef> {
+        let mut last = self.last_dictionary.lock();
+        if !last.as_ref().is_some_and(|(last, _)| Arc::ptr_eq(last, dictionary)) {
+            // An entry that fails may be one that no row has.
+            let evaluate = |values: ArrayRef| self.evaluate_plain(vec![values.clone()], values.len()).ok();
+            let keeps_null =
+                || evaluate(new_null_array(dictionary.data_type(), 1)).is_some_and(|value| value.is_null(0));
+            let is_worthwhile = self.is_repeatable && dictionary.len() <= 2 * rows && keeps_null();
+            let entries = is_worthwhile.then(|| evaluate(dictionary.clone())).flatten();
+            *last = Some((dictionary.clone(), entries.filter(|entries| entries.logical_null_count() == 0)));
+        }
+        last.as_ref()?.1.clone()
     }
 
     /// The rows whose `result` is NULL though no input is, as when `str_to_date` meets another format.

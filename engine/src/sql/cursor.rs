@@ -110,7 +110,7 @@ impl Cursor {
         self.value().ok().and_then(|text| text.parse().ok()).ok_or(error)
     }
 
-    pub(super) fn list<T>(&mut self, mut item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
+    pub fn list<T>(&mut self, mut item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
         let mut items = vec![item(self)?];
         while self.take_token(Token::Comma) {
             items.push(item(self)?);

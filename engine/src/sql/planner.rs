@@ -25,9 +25,8 @@ use super::labels::Spellings;
 use super::table_choice::{PastRequest, TableChoice};
 use super::unnest::UnnestPlanner;
 use crate::error::{Error, ErrorKind};
-use crate::yielding::YieldAtJoins;
 use crate::zone::Zone;
-use crate::{files, functions, semantics};
+use crate::{files, functions, optimizer, semantics};
 
 /// What the names in a statement refer to.
 pub(crate) trait Environment {
@@ -59,8 +58,10 @@ pub(crate) struct NamedTable {
 /// Our functions and rules, with no tables.
 pub(crate) fn base_state() -> &'static SessionState {
     static STATE: LazyLock<SessionState> = LazyLock::new(|| {
+        let mut config = SessionConfig::new().with_create_default_catalog_and_schema(false);
+        optimizer::configure(config.options_mut());
         SessionStateBuilder::new()
-            .with_config(SessionConfig::new().with_create_default_catalog_and_schema(false))
+            .with_config(config)
             .with_scalar_functions([functions::scalar_functions(), semantics::functions()].concat())
             .with_aggregate_functions(functions::aggregate_functions())
             .with_window_functions(SessionStateDefaults::default_window_functions())
@@ -69,7 +70,7 @@ pub(crate) fn base_state() -> &'static SessionState {
             .with_relation_planners(vec![Arc::new(UnnestPlanner)])
             .with_analyzer_rules(semantics::analyzer_rules())
             .with_optimizer_rules(semantics::optimizer_rules())
-            .with_physical_optimizer_rule(Arc::new(YieldAtJoins))
+            .with_physical_optimizer_rules(optimizer::physical_rules())
             .build()
     });
     &STATE

@@ -13,7 +13,7 @@ use super::fixed::{CHARACTER_SET, COLLATION, ENGINE};
 use super::listing::Cell::Text;
 use super::listing::{Columns, in_memory, text};
 use super::relations::{Kind, Relation};
-use crate::ddl::{BATCH_DELETE, bound_text};
+use crate::ddl::{BATCH_DELETE, CLUSTER_PROPERTY, bound_text};
 use crate::error::{Error, ErrorKind, Result};
 use crate::sql::{Cursor, NamedTable, quote_name, quote_text};
 use crate::table::calendar::unit_name;
@@ -78,6 +78,9 @@ fn create_table(table: &Table) -> String {
     properties.extend(
         (schema.model == KeyModel::Unique && schema.has_batch_delete)
             .then(|| (BATCH_DELETE.to_owned(), "true".to_owned())),
+    );
+    properties.extend(
+        (!schema.cluster_key.is_empty()).then(|| (CLUSTER_PROPERTY.to_owned(), names(schema, &schema.cluster_key))),
     );
     if !properties.is_empty() {
         let property = |(key, value): &(String, String)| format!("{} = {}", quote_text(key), quote_text(value));

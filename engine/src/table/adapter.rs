@@ -1,7 +1,6 @@
 //! Reads a file under today's definition of its table: columns are found by id, and one that was
 //! added since the file was written gets its fill value. One that was widened since is cast.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, SchemaRef};
@@ -11,26 +10,11 @@ use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::error::Result;
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr::expressions::{Column as ColumnExpr, TryCastExpr, lit};
-use datafusion::physical_expr_adapter::{PhysicalExprAdapter, PhysicalExprAdapterFactory};
 use wharf_catalog::{Column, Schema};
 
 use super::{logical_schema, scalar, stored_name};
 use crate::sql::ExprCompiler;
 use crate::values::arrow_type;
-
-#[derive(Clone, Debug)]
-pub(super) struct StoredColumns {
-    schema: Arc<Schema>,
-    /// By the names that plans use.
-    positions: Arc<HashMap<String, usize>>,
-}
-
-impl StoredColumns {
-    pub fn new(schema: &Arc<Schema>) -> Self {
-        let positions = schema.columns.iter().map(|column| column.name.to_lowercase()).zip(0..).collect();
-        Self { schema: schema.clone(), positions: Arc::new(positions) }
-    }
-}
 
 /// The type to cast to, if a file has another. A past version can be narrower than the file, and then
 /// only rows that it does not show fail to fit.
@@ -40,10 +24,10 @@ pub(super) fn changed_type(column: &Column, stored: &DataType) -> Option<DataTyp
 }
 
 /// The value of a column that a file lacks, from the columns that it has.
-pub(super) fn missing(column: &Column, schema: &Arc<Schema>, file_schema: SchemaRef) -> Result<Arc<dyn PhysicalExpr>> {
+pub(super) fn missing(column: &Column, schema: &Schema, file_schema: SchemaRef) -> Result<Arc<dyn PhysicalExpr>> {
     let fill = fill(column, schema)?;
     match column.generated {
-        Some(_) => FileColumns { columns: StoredColumns::new(schema), file_schema }.rewrite(fill),
+        Some(_) => FileColumns { schema, file_schema }.rewrite(fill),
         None => Ok(fill),
     }
 }
@@ -59,26 +43,19 @@ fn fill(column: &Column, schema: &Schema) -> Result<Arc<dyn PhysicalExpr>> {
     }))
 }
 
-impl PhysicalExprAdapterFactory for StoredColumns {
-    fn create(&self, _logical: SchemaRef, file_schema: SchemaRef) -> Result<Arc<dyn PhysicalExprAdapter>> {
-        Ok(Arc::new(FileColumns { columns: self.clone(), file_schema }))
-    }
-}
-
-#[derive(Debug)]
-struct FileColumns {
-    columns: StoredColumns,
+struct FileColumns<'a> {
+    schema: &'a Schema,
     file_schema: SchemaRef,
 }
 
-impl PhysicalExprAdapter for FileColumns {
+impl FileColumns<'_> {
+    /// From an expression over the table to one over the file.
     fn rewrite(&self, expr: Arc<dyn PhysicalExpr>) -> Result<Arc<dyn PhysicalExpr>> {
-        let StoredColumns { schema, positions } = &self.columns;
         expr.transform_up(|node| {
             let Some(name) = node.downcast_ref::<ColumnExpr>().map(ColumnExpr::name) else {
                 return Ok(Transformed::no(node));
             };
-            let column = positions.get(name).map(|&position| &schema.columns[position]);
+            let column = self.schema.column(name);
             let name = column.map_or_else(|| name.to_owned(), |column| stored_name(column.id));
             Ok(match (self.file_schema.column_with_name(&name), column) {
                 (Some((index, field)), _) => {
@@ -88,7 +65,7 @@ impl PhysicalExprAdapter for FileColumns {
                         None => stored,
                     })
                 }
-                (None, Some(column)) => Transformed::yes(self.rewrite(fill(column, schema)?)?),
+                (None, Some(column)) => Transformed::yes(self.rewrite(fill(column, self.schema)?)?),
                 (None, None) => Transformed::no(node),
             })
         })

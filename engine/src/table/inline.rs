@@ -66,5 +66,6 @@ fn statistics(column: &Column, values: &ArrayRef) -> Result<ColumnStatistics> {
         nulls: Some(values.null_count() as u64),
         range,
         scale: column.column_type.scale(),
+        sketch: Vec::new(),
     })
 }

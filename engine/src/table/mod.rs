@@ -5,6 +5,7 @@
 //! A row is deleted by a mark beside its file, until [`compaction`] writes the file again without it.
 
 mod adapter;
+mod cache;
 pub(crate) mod calendar;
 mod commit;
 pub(crate) mod compaction;
@@ -17,16 +18,16 @@ pub(crate) mod history;
 mod inline;
 mod keys;
 mod merge;
+mod narrow;
 mod open_files;
 mod order;
-mod prune;
 mod read;
 mod reader;
 mod route;
 pub(crate) mod scalar;
 mod scan;
-mod scan_files;
 mod sink;
+mod sketch;
 mod statistics;
 mod storage;
 mod write;
@@ -34,9 +35,9 @@ mod write;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, RecordBatchOptions};
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, RecordBatchOptions, new_null_array};
 use arrow::buffer::BooleanBuffer;
-use arrow::compute::cast;
+use arrow::compute::take;
 use arrow::datatypes::{DataType, Field, Int8Type, Schema as ArrowSchema, SchemaRef};
 use parquet::arrow::PARQUET_FIELD_ID_META_KEY;
 use wharf_catalog::{Column, ColumnId, Partition, Schema, Table};
@@ -44,7 +45,7 @@ use wharf_catalog::{Column, ColumnId, Partition, Schema, Table};
 pub(crate) use self::commit::PendingCommit;
 pub(crate) use self::gate::{Gates, TableLock};
 pub(crate) use self::route::{MAX_NEW_PARTITIONS, Router, too_many_partitions};
-pub(crate) use self::scan::{ScanNotes, TableScan, View};
+pub(crate) use self::scan::{KeyFilter, KeySet, ScanExec, ScanNotes, TableScan, View, WantsSamples};
 pub(crate) use self::sink::start_write_back;
 pub(crate) use self::storage::{Storage, TransactionFiles};
 pub(crate) use self::write::{TableWriter, WriteTarget, WriterLimits};
@@ -67,9 +68,12 @@ fn stored_schema(schema: &Schema) -> SchemaRef {
     Arc::new(ArrowSchema::new(schema.columns.iter().map(field).collect::<Vec<_>>()))
 }
 
-/// DataFusion pairs a file's columns with a plan's by name. The capital keeps it from pairing any.
 fn stored_name(column: ColumnId) -> String {
     format!("C{column}")
+}
+
+fn column_named(stored_name: &str) -> Option<ColumnId> {
+    stored_name.strip_prefix('C')?.parse().ok().map(ColumnId)
 }
 
 /// A batch of `schema`, except that any column may be a dictionary of its declared type. Loads
@@ -88,7 +92,10 @@ pub(crate) fn loose_batch(schema: &SchemaRef, columns: Vec<ArrayRef>, rows: usiz
 /// The values that a dictionary stands for. Any other array comes back as it is.
 pub(crate) fn expanded(values: &ArrayRef) -> Result<ArrayRef> {
     match values.data_type() {
-        DataType::Dictionary(_, value_type) => Ok(cast(values, value_type)?),
+        DataType::Dictionary(_, value_type) => match values.as_any_dictionary() {
+            coded if coded.values().is_empty() => Ok(new_null_array(value_type, coded.len())),
+            coded => Ok(take(coded.values(), coded.keys(), None)?),
+        },
         _ => Ok(values.clone()),
     }
 }

@@ -11,6 +11,7 @@ use wharf_catalog::{ColumnId, FileContents, KeyBlock, KeyModel, Scalar, Schema};
 use super::encode::{EncodedRowGroup, FileEncoder, FileWriter};
 use super::keys::describe_blocks;
 use super::sink::{BLOCK_BYTES, FileSink};
+use super::sketch::Sketch;
 use super::{TransactionFiles, WriteTarget, order, statistics, tombstones};
 use crate::error::{Error, Result};
 
@@ -77,6 +78,7 @@ struct OpenFile {
     rank: i64,
     row_groups: Vec<u32>,
     marks: KeyMarks,
+    sketches: Vec<Option<Sketch>>,
     sorted: bool,
     last_key: Vec<Scalar>,
 }
@@ -105,6 +107,9 @@ impl OpenFiles {
         };
         file.sorted &= !breaks_order(&file);
         file.last_key = last_key;
+        for (all, more) in file.sketches.iter_mut().zip(&row_group.sketches) {
+            more.iter().for_each(|more| all.get_or_insert_default().merge(more));
+        }
         file.writer.append(row_group)?;
         let start = file.row_groups.iter().sum();
         file.marks.append(marks, start);
@@ -157,17 +162,20 @@ impl OpenFiles {
             rank,
             row_groups: Vec::new(),
             marks: KeyMarks::default(),
+            sketches: vec![None; self.target.schema.columns.len()],
             sorted: true,
             last_key: Vec::new(),
         })
     }
 
-    fn close_all(&mut self) -> Result<()> {
+    pub fn close_all(&mut self) -> Result<()> {
         self.open.keys().copied().collect::<Vec<_>>().into_iter().try_for_each(|partition| self.close(partition))
     }
 
     fn close(&mut self, partition: u32) -> Result<()> {
-        let Some(OpenFile { writer, path, rank, row_groups, marks, sorted, .. }) = self.open.remove(&partition) else {
+        let Some(OpenFile { writer, path, rank, row_groups, marks, sketches, sorted, .. }) =
+            self.open.remove(&partition)
+        else {
             return Ok(());
         };
         self.open_row_groups -= row_groups.len();
@@ -177,12 +185,13 @@ impl OpenFiles {
             path,
             rank,
             sorted_by: sorted.then(|| self.target.schema.file_order().to_vec()),
+            clustered_by: Vec::new(),
             rows: row_groups.iter().copied().map(u64::from).sum(),
             bytes,
             row_groups,
             block_bytes: BLOCK_BYTES as u64,
             checksums,
-            columns: statistics::of_footer(&footer, &self.target.schema)?,
+            columns: statistics::of_footer(&footer, &self.target.schema, &sketches)?,
             key_blocks: marks.key_blocks,
             tombstones: marks.tombstones,
             inline: None,

@@ -1,4 +1,4 @@
-//! Reads chosen rows and columns of one file, in order, for the work that is not a query.
+//! Reads chosen rows and columns of one file through the parquet crate, in order and in today's types.
 
 use std::sync::Arc;
 
@@ -12,6 +12,7 @@ use roaring::RoaringBitmap;
 use wharf_catalog::{ColumnId, DataFile, Schema};
 
 use super::encode::PAGE_ROWS;
+use super::reader::VerifyingReader;
 use super::{Storage, adapter, stored_name};
 use crate::error::{Error, Result};
 use crate::values::arrow_type;
@@ -40,7 +41,9 @@ impl FileReader {
         let selection = RowSelection::from_consecutive_ranges(ranges, file.contents.rows as usize);
         let (reader, file) = (self.clone(), file.clone());
         let open = async move {
-            let builder = ParquetRecordBatchStreamBuilder::new(reader.storage.readers.open(&file.contents)).await?;
+            let bytes = VerifyingReader::open(&reader.storage, &file.contents)?;
+            let metadata = bytes.footer().await?.metadata.clone();
+            let builder = ParquetRecordBatchStreamBuilder::new_with_metadata(bytes, metadata);
             let wanted = ProjectionMask::roots(builder.parquet_schema(), reader.needed(builder.schema()));
             let batches =
                 builder.with_projection(wanted).with_row_selection(selection).with_batch_size(PAGE_ROWS).build()?;

@@ -1,147 +1,138 @@
-//! Reads table files for DataFusion, and verifies every block that a read touches.
+//! Reads the bytes of a table file, and verifies every block that a read touches.
+//!
+//! Reads block the calling thread. Nearly all come from the page cache, and take less time than
+//! handing them to another thread would.
 
+use std::collections::HashMap;
+use std::fs::File;
 use std::ops::Range;
+use std::os::unix::fs::FileExt;
 use std::sync::Arc;
+use std::{fmt, io};
 
+use arrow::datatypes::DataType;
 use bytes::Bytes;
-use datafusion::datasource::listing::PartitionedFile;
-use datafusion::datasource::physical_plan::ParquetFileReaderFactory;
-use datafusion::datasource::physical_plan::parquet::metadata::CachedParquetMetaData;
-use datafusion::execution::cache::cache_manager::{CachedFileMetadataEntry, FileMetadataCache};
-use datafusion::physical_plan::metrics::ExecutionPlanMetricsSet;
-use futures::FutureExt;
-use futures::future::BoxFuture;
-use object_store::{ObjectMeta, ObjectStore};
-use parquet::arrow::arrow_reader::ArrowReaderOptions;
+use futures::future::{self, BoxFuture};
+use futures::{FutureExt, TryFutureExt};
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
 use parquet::arrow::async_reader::AsyncFileReader;
-use parquet::errors::{ParquetError, Result};
+use parquet::errors::ParquetError;
 use parquet::file::metadata::{PageIndexPolicy, ParquetMetaData, ParquetMetaDataReader};
-use wharf_catalog::FileContents;
+use wharf_catalog::{Column, ColumnId, FileContents};
 
-use crate::error::Error;
+use super::{Storage, column_named};
+use crate::error::{Error, Result};
+use crate::values::arrow_type;
 
 const FOOTER_GUESS_BYTES: usize = 64 << 10;
 
-#[derive(Clone, Debug)]
-pub(super) struct VerifyingReaders {
-    pub store: Arc<dyn ObjectStore>,
-    pub footers: Arc<FileMetadataCache>,
+pub(super) struct Footer {
+    pub metadata: ArrowReaderMetadata,
+    /// The columns that are not nested, each with its place among the file's leaves.
+    flat: HashMap<ColumnId, (usize, DataType)>,
 }
 
-/// Travels with a file through a plan, and keeps it on disk for as long.
-#[derive(Clone, Debug)]
-pub(super) struct PinnedFile(pub Arc<FileContents>);
+impl Footer {
+    /// None if the column is nested, or the file lacks it or has it in an earlier type.
+    pub fn leaf(&self, column: &Column) -> Option<usize> {
+        let (leaf, stored) = self.flat.get(&column.id)?;
+        (*stored == arrow_type(&column.column_type)).then_some(*leaf)
+    }
 
-impl VerifyingReaders {
-    pub fn open(&self, record: &Arc<FileContents>) -> VerifyingReader {
-        let meta = PartitionedFile::new(record.path.clone(), record.bytes).object_meta;
-        VerifyingReader { shared: self.clone(), record: record.clone(), meta }
+    fn new(metadata: ParquetMetaData) -> Result<Self> {
+        let metadata = ArrowReaderMetadata::try_new(Arc::new(metadata), ArrowReaderOptions::new())?;
+        let (leaves, fields) = (metadata.parquet_schema(), metadata.schema().fields());
+        let describe = |leaf: usize| {
+            let field = fields.get(leaves.get_column_root_idx(leaf)).filter(|field| !field.data_type().is_nested())?;
+            Some((column_named(field.name())?, (leaf, field.data_type().clone())))
+        };
+        Ok(Self { flat: (0..leaves.num_columns()).filter_map(describe).collect(), metadata })
     }
 }
 
-impl ParquetFileReaderFactory for VerifyingReaders {
-    fn create_reader(
-        &self,
-        _partition: usize,
-        file: PartitionedFile,
-        _footer_size_hint: Option<usize>,
-        _metrics: &ExecutionPlanMetricsSet,
-    ) -> datafusion::error::Result<Box<dyn AsyncFileReader + Send>> {
-        let record =
-            file.extension::<PinnedFile>().ok_or_else(|| Error::internal("a scan lost the record of a file"))?;
-        Ok(Box::new(self.open(&record.0)))
-    }
-}
-
+/// Keeps the file on disk for as long as it lives.
+#[derive(Clone)]
 pub(super) struct VerifyingReader {
-    shared: VerifyingReaders,
-    record: Arc<FileContents>,
-    meta: ObjectMeta,
+    pub storage: Arc<Storage>,
+    pub record: Arc<FileContents>,
+    file: Arc<File>,
 }
 
 impl VerifyingReader {
-    async fn read(&self, ranges: Vec<Range<u64>>) -> Result<Vec<Bytes>> {
-        let contents = &self.record;
-        if ranges.iter().any(|range| range.start > range.end || range.end > contents.bytes) {
-            return Err(self.damaged("it refers to bytes past its end"));
-        }
-        let spans = whole_blocks(&ranges, contents.block_bytes, contents.bytes);
-        let fetched = self.shared.store.get_ranges(&self.meta.location, &spans).await;
-        let fetched = fetched.map_err(|error| self.damaged(error))?;
-        for (span, bytes) in spans.iter().zip(&fetched) {
-            if bytes.len() as u64 != span.end - span.start {
-                return Err(self.damaged("it is shorter than when it was written"));
-            }
-            let first_block = (span.start / contents.block_bytes) as usize;
-            for (index, block) in (first_block..).zip(bytes.chunks(contents.block_bytes as usize)) {
-                if contents.checksums.get(index) != Some(&crc32fast::hash(block)) {
-                    return Err(self.damaged(format_args!("block {index} fails its checksum")));
-                }
-            }
-        }
-        let slice = |range: &Range<u64>| {
-            if range.is_empty() {
-                return Bytes::new();
-            }
-            let index = spans.partition_point(|span| span.end <= range.start);
-            let offset = spans[index].start;
-            fetched[index].slice((range.start - offset) as usize..(range.end - offset) as usize)
-        };
-        Ok(ranges.iter().map(slice).collect())
+    pub fn open(storage: &Arc<Storage>, record: &Arc<FileContents>) -> Result<Self> {
+        let file = File::open(storage.path_of(record)).map_err(|error| damaged(record, error))?;
+        Ok(Self { storage: storage.clone(), record: record.clone(), file: Arc::new(file) })
     }
 
-    fn damaged(&self, cause: impl std::fmt::Display) -> ParquetError {
-        let message = format!("The stored file {} is damaged: {cause}", self.record.path);
-        ParquetError::External(Box::new(Error::storage(message)))
+    pub async fn footer(&self) -> Result<Arc<Footer>> {
+        if let Some(footer) = self.storage.footers.get(&self.record.path) {
+            return Ok(footer);
+        }
+        let reader = ParquetMetaDataReader::new()
+            .with_page_index_policy(PageIndexPolicy::Optional)
+            .with_prefetch_hint(Some(FOOTER_GUESS_BYTES));
+        let footer = Arc::new(Footer::new(reader.load_and_finish(&mut self.clone(), self.record.bytes).await?)?);
+        self.storage.footers.put(self.record.path.clone(), footer.clone(), footer.metadata.metadata().memory_size());
+        Ok(footer)
+    }
+
+    /// The bytes from the start of `range` to the end of the block in which it ends.
+    pub fn read_at_least(&self, range: Range<u64>) -> Result<Bytes> {
+        let FileContents { bytes: file_bytes, block_bytes, checksums, .. } = &*self.record;
+        if range.start > range.end || range.end > *file_bytes {
+            return Err(self.damaged("it refers to bytes past its end"));
+        }
+        let first_block = range.start / block_bytes;
+        let (start, end) = (first_block * block_bytes, range.end.next_multiple_of(*block_bytes).min(*file_bytes));
+        let mut bytes = vec![0; (end - start) as usize];
+        self.file.read_exact_at(&mut bytes, start).map_err(|error| match error.kind() {
+            io::ErrorKind::UnexpectedEof => self.damaged("it is shorter than when it was written"),
+            _ => self.damaged(error),
+        })?;
+        for (index, block) in (first_block as usize..).zip(bytes.chunks(*block_bytes as usize)) {
+            if checksums.get(index) != Some(&crc32fast::hash(block)) {
+                return Err(self.damaged(format_args!("block {index} fails its checksum")));
+            }
+        }
+        Ok(Bytes::from(bytes).slice((range.start - start) as usize..))
+    }
+
+    pub fn damaged(&self, cause: impl fmt::Display) -> Error {
+        damaged(&self.record, cause)
     }
 }
 
-/// The disjoint runs of blocks that hold the ranges, ascending.
-fn whole_blocks(ranges: &[Range<u64>], block_bytes: u64, file_bytes: u64) -> Vec<Range<u64>> {
-    let widen = |range: &Range<u64>| {
-        range.start / block_bytes * block_bytes..range.end.next_multiple_of(block_bytes).min(file_bytes)
-    };
-    let mut spans: Vec<_> = ranges.iter().filter(|range| !range.is_empty()).map(widen).collect();
-    spans.sort_by_key(|span| span.start);
-    spans.dedup_by(|next, kept| {
-        let overlaps = next.start < kept.end;
-        if overlaps {
-            kept.end = kept.end.max(next.end);
-        }
-        overlaps
-    });
-    spans
+fn damaged(record: &FileContents, cause: impl fmt::Display) -> Error {
+    Error::storage(format!("The stored file {} is damaged: {cause}", record.path))
+}
+
+fn for_parquet(error: Error) -> ParquetError {
+    ParquetError::External(Box::new(error))
 }
 
 impl AsyncFileReader for VerifyingReader {
-    fn get_bytes(&mut self, range: Range<u64>) -> BoxFuture<'_, Result<Bytes>> {
-        async move { Ok(self.read(vec![range]).await?.pop().unwrap_or_default()) }.boxed()
+    fn get_bytes(&mut self, range: Range<u64>) -> BoxFuture<'_, Result<Bytes, ParquetError>> {
+        let bytes = self.read_at_least(range.clone()).map(|bytes| bytes.slice(..(range.end - range.start) as usize));
+        future::ready(bytes.map_err(for_parquet)).boxed()
     }
 
-    fn get_byte_ranges(&mut self, ranges: Vec<Range<u64>>) -> BoxFuture<'_, Result<Vec<Bytes>>> {
-        self.read(ranges).boxed()
+    /// Neighbouring pages are read together, so that their blocks are verified once.
+    fn get_byte_ranges(&mut self, ranges: Vec<Range<u64>>) -> BoxFuture<'_, Result<Vec<Bytes>, ParquetError>> {
+        let read = || {
+            let mut parts = Vec::with_capacity(ranges.len());
+            for run in ranges.chunk_by(|range, next| range.end == next.start && next.start <= next.end) {
+                let mut bytes = self.read_at_least(run[0].start..run[run.len() - 1].end)?;
+                parts.extend(run.iter().map(|range| bytes.split_to((range.end - range.start) as usize)));
+            }
+            Ok(parts)
+        };
+        future::ready(read().map_err(for_parquet)).boxed()
     }
 
-    /// A path is never reused and a file never changes, so a cached footer is never stale.
     fn get_metadata<'a>(
         &'a mut self,
         _: Option<&'a ArrowReaderOptions>,
-    ) -> BoxFuture<'a, Result<Arc<ParquetMetaData>>> {
-        async move {
-            if let Some(entry) = self.shared.footers.get(&self.meta.location)
-                && let Some(cached) = entry.file_metadata.as_any().downcast_ref::<CachedParquetMetaData>()
-            {
-                return Ok(cached.parquet_metadata().clone());
-            }
-            let size = self.meta.size;
-            let reader = ParquetMetaDataReader::new()
-                .with_page_index_policy(PageIndexPolicy::Optional)
-                .with_prefetch_hint(Some(FOOTER_GUESS_BYTES));
-            let footer = Arc::new(reader.load_and_finish(&mut *self, size).await?);
-            let cached = Arc::new(CachedParquetMetaData::new(footer.clone()));
-            self.shared.footers.put(&self.meta.location, CachedFileMetadataEntry::new(self.meta.clone(), cached));
-            Ok(footer)
-        }
-        .boxed()
+    ) -> BoxFuture<'a, Result<Arc<ParquetMetaData>, ParquetError>> {
+        self.footer().map_ok(|footer| footer.metadata.metadata().clone()).map_err(for_parquet).boxed()
     }
 }

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 /// Each block has its own checksum, so a read verifies little more than it asks for.
-pub(super) const BLOCK_BYTES: usize = 128 << 10;
+pub(super) const BLOCK_BYTES: usize = 32 << 10;
 
 const BUFFER_BYTES: usize = 1 << 20;
 const SMALL_BUFFER_BYTES: usize = 16 << 10;
@@ -38,7 +38,7 @@ impl FileSink {
     fn store(&mut self, mut bytes: &[u8]) -> io::Result<()> {
         let append = |mut file: &File| {
             file.write_all(bytes)?;
-            if bytes.len() >= BLOCK_BYTES {
+            if bytes.len() >= BUFFER_BYTES / 8 {
                 start_write_back(file, self.bytes_on_disk, bytes.len());
             }
             Ok(())

@@ -6,41 +6,48 @@ use std::fmt;
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
-use datafusion::execution::cache::cache_manager::FileMetadataCache;
-use object_store::local::LocalFileSystem;
+use arrow::array::ArrayRef;
 use parking_lot::{Mutex, RwLock};
-use wharf_catalog::{Catalog, TableId, Transaction, TransactionId};
+use wharf_catalog::{Catalog, FileContents, TableId, Transaction, TransactionId};
 
+use super::cache::Cache;
 use super::keys::BlockCache;
-use super::reader::VerifyingReaders;
+use super::reader::Footer;
 use crate::engine::Core;
 use crate::error::{Error, ErrorKind, Result};
 
 const TABLES: &str = "tables";
-/// Key blocks may take one part in this many of the memory limit.
-const KEY_CACHE_SHARE: u64 = 32;
+/// Each cache may take one part in this many of the memory limit.
+const CACHE_SHARE: u64 = 32;
 
 pub(crate) struct Storage {
     root: PathBuf,
-    pub(super) readers: VerifyingReaders,
+    /// By a file's path.
+    pub(super) footers: Cache<String, Arc<Footer>>,
+    /// By a file's path and the offset of the page.
+    pub(super) dictionaries: Cache<(String, i64), ArrayRef>,
     pub(super) key_blocks: BlockCache,
     /// Shared while a file and its directories are made, so that none is removed for being empty.
     directories: RwLock<()>,
 }
 
 impl Storage {
-    pub fn open(root: &Path, footers: Arc<FileMetadataCache>, memory_limit_bytes: u64) -> Result<Self> {
+    pub fn open(root: &Path, memory_limit_bytes: u64) -> Result<Self> {
         let tables = root.join(TABLES);
         fs::create_dir_all(&tables).and_then(|()| sync(root)).map_err(|error| failure("create", &tables, error))?;
-        let store = LocalFileSystem::new_with_prefix(root).map_err(Error::storage)?;
         Ok(Self {
             root: root.to_owned(),
-            readers: VerifyingReaders { store: Arc::new(store), footers },
-            key_blocks: BlockCache::new((memory_limit_bytes / KEY_CACHE_SHARE) as usize),
+            footers: Cache::new(memory_limit_bytes / CACHE_SHARE),
+            dictionaries: Cache::new(memory_limit_bytes / CACHE_SHARE),
+            key_blocks: Cache::new(memory_limit_bytes / CACHE_SHARE),
             directories: RwLock::new(()),
         })
+    }
+
+    pub(super) fn path_of(&self, file: &FileContents) -> PathBuf {
+        self.root.join(&file.path)
     }
 
     /// Deletes a transaction's files, and then its marker.
@@ -90,6 +97,7 @@ pub(crate) struct TransactionFiles {
     core: Arc<Core>,
     pub transaction: Transaction,
     marker: Mutex<Marker>,
+    writers: Mutex<Weak<()>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -107,6 +115,7 @@ impl TransactionFiles {
             core: core.clone(),
             transaction: Transaction { id, tables },
             marker: Mutex::new(Marker::Unwritten),
+            writers: Mutex::default(),
         })
     }
 
@@ -132,6 +141,14 @@ impl TransactionFiles {
             Err(error) if error.kind() != ErrorKind::CommitUnknown => self.roll_back(),
             _ => *self.marker.lock() = Marker::Ended,
         }
+    }
+
+    /// Its count of references is the number of writers at work.
+    pub(super) fn join_writers(&self) -> Arc<()> {
+        let mut writers = self.writers.lock();
+        let company = writers.upgrade().unwrap_or_default();
+        *writers = Arc::downgrade(&company);
+        company
     }
 
     pub(super) fn relative_path(&self, table: TableId, rank: i64) -> String {

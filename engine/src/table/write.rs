@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, RecordBatch};
+use arrow::array::{ArrayRef, RecordBatch};
 use arrow::datatypes::SchemaRef;
 use datafusion::common::runtime::SpawnedTask;
 use datafusion::common::utils::memory::RecordBatchMemoryCounter;
@@ -16,14 +16,17 @@ use wharf_catalog::{KeyModel, NewFile, PartitionSpec, Scalar, Schema, SchemaId, 
 
 use super::encode::{EncodedRowGroup, FileEncoder};
 use super::open_files::{KeyMarks, OpenFiles, Placement};
-use super::{Router, TransactionFiles, fold, inline, loose_batch, order, stored_schema};
+use super::{Router, TransactionFiles, fold, inline, loose_batch, narrow, order, stored_schema};
 use crate::engine::Core;
 use crate::error::Result;
+use crate::overlap;
 
 const ROW_GROUP_ROWS: usize = 128 << 10;
 const MAX_BUFFER_BYTES: u64 = 128 << 20;
 /// Sorting a buffer takes about as much again, and reading and encoding need their share.
 const BUFFERS_PER_LANE: u64 = 4;
+/// For a row's place, and for the one column at a time that is held twice.
+const SORTING_BYTES_PER_ROW: usize = 64;
 const MAX_ENCODE_AHEAD: usize = 4;
 
 /// A table as it was when a load was planned.
@@ -51,8 +54,8 @@ impl WriteTarget {
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct WriterLimits {
     pub buffer_bytes: usize,
-    /// Row groups that other cores may encode while this writer reads on.
-    pub encode_ahead: usize,
+    /// Where the transaction has fewer writers, the other cores encode while they read on.
+    pub cores: usize,
     pub may_inline: bool,
 }
 
@@ -62,7 +65,7 @@ impl WriterLimits {
         let memory = memory_bytes.unwrap_or(u64::MAX).min(core.memory_limit_bytes);
         Self {
             buffer_bytes: (memory / lanes as u64 / BUFFERS_PER_LANE).min(MAX_BUFFER_BYTES) as usize,
-            encode_ahead: (core.cores / lanes).saturating_sub(1).min(MAX_ENCODE_AHEAD),
+            cores: core.cores,
             may_inline,
         }
     }
@@ -81,6 +84,8 @@ pub(crate) struct TableWriter {
     encoder: Option<Arc<FileEncoder>>,
     encoding: VecDeque<(SpawnedTask<Result<EncodedRowGroup>>, Placement)>,
     files: OpenFiles,
+    /// Shared by the transaction's writers that are at work.
+    company: Arc<()>,
 }
 
 #[derive(Default)]
@@ -90,6 +95,9 @@ struct Buffer {
     partitions: Vec<u32>,
     memory: RecordBatchMemoryCounter,
     needs_sorting: bool,
+    /// Until they are too many to go inline.
+    own_bytes: usize,
+    is_narrowed: bool,
     last_key: Vec<Scalar>,
 }
 
@@ -111,6 +119,7 @@ impl TableWriter {
             buffer: Buffer::default(),
             encoder: None,
             encoding: VecDeque::new(),
+            company: transaction.join_writers(),
             files: OpenFiles::new(target.clone(), transaction, lane),
             target,
         }
@@ -127,7 +136,7 @@ impl TableWriter {
     }
 
     /// Takes rows that have passed every check. Text columns may be dictionaries.
-    pub async fn push(&mut self, batch: RecordBatch) -> Result<()> {
+    pub async fn push(&mut self, mut batch: RecordBatch) -> Result<()> {
         let rows = batch.num_rows();
         if rows == 0 {
             return Ok(());
@@ -141,11 +150,16 @@ impl TableWriter {
                 || !order::is_sorted(&batch, &self.sort_key)?;
             buffer.last_key = order::key_at(&batch, &self.sort_key, rows - 1)?;
         }
+        if buffer.own_bytes <= inline::MAX_BYTES {
+            buffer.own_bytes += inline::size(&batch);
+        }
+        if buffer.needs_sorting && !self.folds && buffer.own_bytes > inline::MAX_BYTES {
+            batch = loose_batch(batch.schema_ref(), batch.columns().iter().map(narrow::narrowed).collect(), rows)?;
+            buffer.is_narrowed = true;
+        }
         buffer.partitions.extend(partitions);
         buffer.memory.count_batch(&batch);
-        // Sorting expands dictionaries to 16 bytes a value, and needs about 48 bytes a row of its own.
-        let dictionaries = batch.columns().iter().filter(|column| column.as_any_dictionary_opt().is_some()).count();
-        let bytes = buffer.memory.memory_usage() + buffer.partitions.len() * (48 + 12 * dictionaries);
+        let bytes = buffer.memory.memory_usage() + buffer.partitions.len() * SORTING_BYTES_PER_ROW;
         buffer.batches.push(batch);
 
         let fills_row_group = !buffer.needs_sorting && buffer.partitions.len() >= ROW_GROUP_ROWS;
@@ -158,15 +172,15 @@ impl TableWriter {
 
     /// The files, synced.
     pub async fn finish(mut self) -> Result<Vec<NewFile>> {
-        let is_small = || self.buffer.batches.iter().map(inline::size).sum::<usize>() <= inline::MAX_BYTES;
-        if self.limits.may_inline && self.encoder.is_none() && is_small() {
+        if self.limits.may_inline && self.encoder.is_none() && self.buffer.own_bytes <= inline::MAX_BYTES {
             for (partition, columns) in self.sorted_runs()? {
                 self.files.add_inline(partition, inline::contents(columns, &self.target.schema, &self.stored_schema)?);
             }
         }
         self.flush().await?;
         self.store_encoded(0).await?;
-        let Self { files, router, .. } = self;
+        let Self { files, router, company, .. } = self;
+        drop(company);
         let files = match files.is_all_inline() {
             true => files.finish()?,
             false => SpawnedTask::spawn_blocking(|| files.finish()).join().await??,
@@ -193,13 +207,21 @@ impl TableWriter {
         Ok(())
     }
 
+    /// Later rows go into files of their own.
+    pub(super) async fn end_files(&mut self) -> Result<()> {
+        self.flush().await?;
+        self.store_encoded(0).await?;
+        self.files.close_all()
+    }
+
     /// Empties the buffer into the rows of each partition.
     fn sorted_runs(&mut self) -> Result<Vec<(u32, Vec<ArrayRef>)>> {
-        let Buffer { batches, mut partitions, needs_sorting, .. } = std::mem::take(&mut self.buffer);
-        let mut columns = order::concatenate(batches)?;
-        if needs_sorting {
-            columns = order::sort(columns, &mut partitions, &self.sort_key)?;
-        }
+        let Buffer { batches, mut partitions, needs_sorting, is_narrowed, .. } = std::mem::take(&mut self.buffer);
+        let (pieces, join) = (order::pieces(batches), if is_narrowed { narrow::join } else { order::join });
+        let columns: Vec<_> = match needs_sorting {
+            true => order::sort(pieces, join, &mut partitions, &self.sort_key)?,
+            false => pieces.into_iter().map(join).collect::<Result<_>>()?,
+        };
         let mut end = 0;
         let run = |run: &[u32]| {
             end += run.len();
@@ -232,14 +254,18 @@ impl TableWriter {
             Some(encoder) => encoder.clone(),
             None => self.encoder.insert(Arc::new(FileEncoder::new(self.stored_schema.clone())?)).clone(),
         };
-        if self.limits.encode_ahead == 0 {
+        let spare_cores = (self.limits.cores / Arc::strong_count(&self.company)).saturating_sub(1);
+        let ahead = (2 * spare_cores).min(MAX_ENCODE_AHEAD);
+        if ahead == 0 {
+            self.store_encoded(0).await?;
             self.files.append(&encoder, encoder.encode_row_group(&batches)?, placement)?;
             // A place to stop, if the load was cancelled.
             tokio::task::yield_now().await;
             return Ok(());
         }
         self.encoding.push_back((SpawnedTask::spawn(async move { encoder.encode_row_group(&batches) }), placement));
-        self.store_encoded(self.limits.encode_ahead).await
+        overlap::offer_to_idle_threads();
+        self.store_encoded(ahead).await
     }
 
     async fn store_encoded(&mut self, leave: usize) -> Result<()> {

@@ -7,6 +7,7 @@ use wharf_catalog::ColumnType;
 
 use super::cells::{either, rows_holding, valid_rows};
 use super::number_text::POWERS_OF_TEN;
+use crate::kernels::vectorized;
 
 /// The rows of a conversion's output that exceed the length or precision of `to`, at any depth.
 pub(crate) fn out_of_bounds(values: &ArrayRef, to: &ColumnType) -> Option<BooleanBuffer> {
@@ -37,7 +38,7 @@ fn too_long(values: &ArrayRef, max_bytes: u32) -> Option<BooleanBuffer> {
     let is_too_long = |view: &u128| *view as u32 > max_bytes;
     if let Some(dictionary) = values.as_dictionary_opt::<Int32Type>() {
         let distinct = dictionary.values().as_string_view_opt()?;
-        if distinct.len() <= dictionary.len() && !distinct.views().iter().any(is_too_long) {
+        if distinct.len() <= 4 * dictionary.len() && marked(distinct.views(), is_too_long).is_none() {
             return None;
         }
         return marked(dictionary.keys().values(), |key| {
@@ -49,5 +50,9 @@ fn too_long(values: &ArrayRef, max_bytes: u32) -> Option<BooleanBuffer> {
 }
 
 fn marked<T>(values: &[T], test: impl Fn(&T) -> bool) -> Option<BooleanBuffer> {
-    values.iter().any(&test).then(|| BooleanBuffer::collect_bool(values.len(), |row| test(&values[row])))
+    let is_any = vectorized(
+        #[inline(always)]
+        || values.iter().fold(false, |is_any, value| is_any | test(value)),
+    );
+    is_any.then(|| BooleanBuffer::collect_bool(values.len(), |row| test(&values[row])))
 }

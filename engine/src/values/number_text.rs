@@ -91,24 +91,31 @@ impl Scaled {
     }
 }
 
-/// The value of an Arrow string view that holds one to eight digits and nothing else.
+/// The digits of an Arrow string view that holds up to eight bytes: digits alone, or with exactly
+/// `scale` of them after a point. Whole numbers are scaled.
 ///
 /// Such a view carries its text inline, so all the digits are checked and summed in one word.
-#[inline]
-pub(super) fn inline_digits(view: u128) -> Option<u32> {
+#[inline(always)]
+pub(super) fn inline_number(view: u128, scale: u8) -> Option<i64> {
     const ZEROS: u64 = 0x3030_3030_3030_3030;
     let len = view as u32;
-    if !(1..=8).contains(&len) {
+    if !(1..=8).contains(&len) || scale > 6 {
         return None;
     }
     // The shift drops the padding, and brings in zeros before the first digit.
-    let digits = ((view >> 32) as u64 ^ ZEROS) << (64 - 8 * len);
+    let mut digits = ((view >> 32) as u64 ^ ZEROS) << (64 - 8 * len);
+    let (point, mut factor) = (56 - 8 * u32::from(scale), 1);
+    if scale > 0 && (digits >> point) as u8 == b'.' ^ b'0' {
+        digits = digits & u64::MAX << (point + 8) | (digits & !(u64::MAX << point)) << 8;
+    } else {
+        factor = POWERS_OF_TEN[usize::from(scale)] as i64;
+    }
     if (digits.wrapping_add(0x7676_7676_7676_7676) | digits) & 0x8080_8080_8080_8080 != 0 {
         return None;
     }
     let pairs = (digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
     let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
-    Some((fours.wrapping_mul(10_000 << 32 | 1) >> 32) as u32)
+    Some((fours.wrapping_mul(10_000 << 32 | 1) >> 32) as i64 * factor)
 }
 
 /// The common spelling of a number, such as `-12.50`, when 64 bits hold it: its digits and its scale.
@@ -146,4 +153,32 @@ fn parse_exponent(text: &[u8]) -> Option<i64> {
     let (digits @ [_, ..], []) = split_digits(text) else { return None };
     let size = digits.iter().fold(0, |size: i64, digit| (size * 10 + i64::from(digit - b'0')).min(1 << 40));
     Some(if negative { -size } else { size })
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::rngs::StdRng;
+    use rand::seq::IndexedRandom;
+    use rand::{Rng, SeedableRng};
+
+    use super::*;
+
+    #[test]
+    fn a_view_that_is_read_in_one_word_has_the_value_of_its_text() {
+        let (mut random, mut taken) = (StdRng::seed_from_u64(10), 0);
+        for _ in 0..50_000 {
+            let text: Vec<u8> =
+                (0..random.random_range(0..10)).map(|_| *b"0123456789..- /:".choose(&mut random).unwrap()).collect();
+            let scale = random.random_range(0..9);
+            if let Some(digits) = inline_number(arrow::array::make_view(&text, 0, 0), scale) {
+                assert_eq!(
+                    Scaled::parse(&text, scale.into()).map(Scaled::rounded),
+                    Some(Fit::exact(digits.into())),
+                    "{text:?}"
+                );
+                taken += usize::from(text.contains(&b'.'));
+            }
+        }
+        assert!(taken > 100);
+    }
 }

@@ -16,7 +16,7 @@ use wharf_catalog::ColumnType;
 
 use super::cells::{Converted, Fit, convert_cells};
 use super::convert::impossible;
-use super::number_text::{POWERS_OF_TEN, Scaled, inline_digits, short_number};
+use super::number_text::{POWERS_OF_TEN, Scaled, inline_number, short_number};
 use super::types::{LARGEINT, arrow_type};
 use crate::error::Result;
 
@@ -68,7 +68,10 @@ fn from_source<S: Source>(source: &S, to: &ColumnType) -> Result<Converted> {
             source.whole(row)?.and_then(|whole| Some(i256::from_i128(whole)))
         }),
         ColumnType::Decimal { scale, .. } => {
-            convert_cells::<Decimal128Type>(source, target, |row| source.decimal(row, *scale))
+            convert_cells::<Decimal128Type>(source, target, |row| match source.quickly(row, *scale) {
+                Some(digits) => Some(Fit::exact(digits.into())),
+                None => source.decimal(row, *scale),
+            })
         }
         ColumnType::Float => convert_cells::<Float32Type>(source, target, |row| source.float(row).map(Fit::exact)),
         ColumnType::Double => convert_cells::<Float64Type>(source, target, |row| source.double(row).map(Fit::exact)),
@@ -81,7 +84,10 @@ fn bit(truth: bool) -> Option<i8> {
 }
 
 fn to_integer<T: ArrowPrimitiveType<Native: TryFrom<i128>>>(source: &impl Source) -> Converted {
-    convert_cells::<T>(source, T::DATA_TYPE, |row| source.whole(row)?.and_then(|whole| whole.try_into().ok()))
+    convert_cells::<T>(source, T::DATA_TYPE, |row| match source.quickly(row, 0) {
+        Some(whole) => i128::from(whole).try_into().ok().map(Fit::exact),
+        None => source.whole(row)?.and_then(|whole| whole.try_into().ok()),
+    })
 }
 
 /// An array whose rows can be read as numbers. `None` is a row that is no such number.
@@ -90,6 +96,12 @@ trait Source: Array {
     fn scaled(&self, row: usize, scale: i32) -> Option<Scaled>;
 
     fn double(&self, row: usize) -> Option<f64>;
+
+    /// The same as [`scaled`](Self::scaled), for rows that are exact and take a few instructions.
+    #[inline(always)]
+    fn quickly(&self, _row: usize, _scale: u8) -> Option<i64> {
+        None
+    }
 
     fn float(&self, row: usize) -> Option<f32> {
         let double = self.double(row)?;
@@ -129,11 +141,12 @@ impl Source for StringViewArray {
         parse_float(self.value(row), f32::is_finite)
     }
 
-    #[inline]
+    #[inline(always)]
+    fn quickly(&self, row: usize, scale: u8) -> Option<i64> {
+        inline_number(self.views()[row], scale)
+    }
+
     fn whole(&self, row: usize) -> Option<Fit<i128>> {
-        if let Some(value) = inline_digits(self.views()[row]) {
-            return Some(Fit::exact(value.into()));
-        }
         let text = self.value(row).as_bytes();
         match short_number(text) {
             Some((value, 0)) => Some(Fit::exact(value.into())),
@@ -142,7 +155,6 @@ impl Source for StringViewArray {
         }
     }
 
-    #[inline]
     fn decimal(&self, row: usize, scale: u8) -> Option<Fit<i128>> {
         let text = self.value(row).as_bytes();
         // Eighteen digits and twenty zeros cannot overflow.

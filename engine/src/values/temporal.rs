@@ -10,7 +10,7 @@ use wharf_catalog::ColumnType;
 
 use super::cells::{Converted, Fit, convert_cells};
 use super::convert::impossible;
-use super::time_text::{read_datetime, read_plain_date};
+use super::time_text::{read_datetime, read_plain_day};
 use super::types::arrow_type;
 use crate::error::Result;
 use crate::zone::Zone;
@@ -38,8 +38,8 @@ pub(super) fn convert(values: &ArrayRef, to: &ColumnType, zone: &Zone) -> Result
                 return Ok(from_micros(text, to, micros));
             }
             convert_cells::<Date32Type>(text, DataType::Date32, |row| {
-                match read_plain_date(text.value(row).as_bytes()) {
-                    Some(date) => Some(Fit::exact(Date32Type::from_naive_date(date))),
+                match read_plain_day(text.value(row).as_bytes()) {
+                    Some(day) => Some(Fit::exact(day)),
                     None => micros(row).map(to_day),
                 }
             })

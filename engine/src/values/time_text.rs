@@ -9,10 +9,32 @@ use crate::zone::Zone;
 
 /// `2024-03-05`, which is how nearly every date is written.
 #[inline]
-pub(super) fn read_plain_date(text: &[u8]) -> Option<NaiveDate> {
+fn read_plain_date(text: &[u8]) -> Option<NaiveDate> {
     let &[y0, y1, y2, y3, b'-', m0, m1, b'-', d0, d1] = text else { return None };
     let digits = [y0, y1, y2, y3, m0, m1, d0, d1];
     digits.iter().all(u8::is_ascii_digit).then(|| date_of(&digits[..4], &digits[4..6], &digits[6..]))?
+}
+
+/// The same date as its days since 1970, without a calendar's tables.
+#[inline(always)]
+pub(super) fn read_plain_day(text: &[u8]) -> Option<i32> {
+    const DAYS_BEFORE: [i32; 13] = [0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365];
+    const DAYS_BEFORE_1970: i32 = 719_528;
+    let &[y0, y1, y2, y3, b'-', m0, m1, b'-', d0, d1] = text else { return None };
+    let [century, year, month, day] = digit_pairs([y0, y1, y2, y3, m0, m1, d0, d1])?;
+    let (is_leap, year) = (if year == 0 { century } else { year } % 4 == 0, century * 100 + year);
+    let before = |month: i32| Some(DAYS_BEFORE.get(month as usize)? + i32::from(is_leap & (month >= 2)));
+    let day_of_year = before(month - 1)? + day;
+    let leap_days = ((year as u32).div_ceil(4) - (year as u32).div_ceil(100) + (year as u32).div_ceil(400)) as i32;
+    (day > 0 && day_of_year <= before(month)?).then_some(year * 365 + leap_days + day_of_year - 1 - DAYS_BEFORE_1970)
+}
+
+#[inline(always)]
+fn digit_pairs(text: [u8; 8]) -> Option<[i32; 4]> {
+    let digits = u64::from_le_bytes(text) ^ 0x3030_3030_3030_3030;
+    let are_digits = (digits.wrapping_add(0x7676_7676_7676_7676) | digits) & 0x8080_8080_8080_8080 == 0;
+    let pairs = digits.wrapping_mul(10 << 8 | 1) >> 8;
+    are_digits.then(|| [0, 16, 32, 48].map(|shift| i32::from((pairs >> shift) as u8)))
 }
 
 /// The result is cut if the text has digits finer than a microsecond.
@@ -137,4 +159,23 @@ fn read_offset(suffix: &[u8]) -> Option<FixedOffset> {
     };
     let seconds = (number(hours) * 60 + number(minutes)) as i32 * 60;
     FixedOffset::east_opt(sign * seconds).filter(|_| text.0.is_empty() && number(minutes) < 60)
+}
+
+#[cfg(test)]
+mod tests {
+    use arrow::datatypes::Date32Type;
+
+    use super::*;
+
+    #[test]
+    fn counting_days_agrees_with_the_calendar() {
+        for year in [0, 1, 4, 100, 400, 1582, 1900, 1969, 1970, 2000, 2023, 2024, 2100, 9999] {
+            for (month, day) in (0..=13).flat_map(|month| (0..=32).map(move |day| (month, day))) {
+                let text = format!("{year:04}-{month:02}-{day:02}");
+                let expected = NaiveDate::from_ymd_opt(year, month, day).map(Date32Type::from_naive_date);
+                assert_eq!(read_plain_day(text.as_bytes()), expected, "{text}");
+            }
+        }
+        assert_eq!(["2024-0x-01", "2024-01-1", "2024/01/01"].map(|text| read_plain_day(text.as_bytes())), [None; 3]);
+    }
 }

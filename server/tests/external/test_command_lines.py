@@ -5,9 +5,8 @@ import time
 import pytest
 from pyarrow import orc
 
-from customer_load.checks import verify
-from customer_load.dataset import cached_dataset
-from customer_load.schema import COLUMNS, WHARF_CREATE_TABLE
+from data_sets.checks import verify
+from data_sets.customers import COLUMNS, CUSTOMER, cached_customers
 from harness.client import broker_clause
 from services.command_line import PROGRAMS, CommandLine
 
@@ -23,7 +22,7 @@ pytestmark = pytest.mark.parametrize("program", PROGRAMS)
 
 @pytest.fixture(scope="module")
 def customers(minio, tmp_path_factory):
-    dataset = cached_dataset(tmp_path_factory.mktemp("customers"), ROWS)
+    dataset = cached_customers(tmp_path_factory.mktemp("customers"), ROWS)
     minio.upload(dataset.file("orc"), "data/customer.orc")
     return dataset
 
@@ -44,9 +43,8 @@ def test_customers_load_from_minio_and_survive_kill_9(program, own_server, minio
         LOAD LABEL load_test.customer_label (
             DATA INFILE("oss://lake/data/customer.orc") INTO TABLE customer format as "orc")
         {broker_clause(minio.oss_properties())};"""
-    cli.run(
-        f"create database if not exists load_test;\nuse load_test;\n{WHARF_CREATE_TABLE};{load}"
-    )
+    use = "create database if not exists load_test;\nuse load_test;\n"
+    cli.run(f"{use}{CUSTOMER.wharf_definition};{load}")
 
     job = finished_job(cli)
     assert list(job)[:15] == SHOW_LOAD_COLUMNS

@@ -24,6 +24,8 @@ pub(super) struct Row {
     /// The lines that come before it in the buffer.
     pub lines_before: u32,
     pub has_text_after_quote: bool,
+    /// Or a doubled quote.
+    pub has_escapes: bool,
 }
 
 impl Row {
@@ -61,13 +63,19 @@ impl Rows {
     }
 
     /// A field as it is written, with any quotes. `index` is below the row's field count.
-    #[inline]
     pub fn field(&self, row: &Row, index: usize) -> Range<usize> {
-        let next = row.first_separator as usize + index;
-        let start =
-            if index == 0 { row.start as usize } else { self.separators[next - 1] as usize + self.separator_bytes };
-        let end = if index < row.separator_count as usize { self.separators[next] } else { row.end };
-        start..end as usize
+        self.fields(std::slice::from_ref(row), index).next().expect("there is one row")
+    }
+
+    /// The same field of several rows.
+    #[inline]
+    pub fn fields<'a>(&'a self, rows: &'a [Row], index: usize) -> impl Iterator<Item = Range<usize>> + 'a {
+        let (separators, separator_bytes) = (&self.separators[..], self.separator_bytes);
+        rows.iter().map(move |row| {
+            let next = row.first_separator as usize + index;
+            let start = if index == 0 { row.start as usize } else { separators[next - 1] as usize + separator_bytes };
+            start..(if index < row.separator_count as usize { separators[next] } else { row.end }) as usize
+        })
     }
 
     fn split_plain(&mut self, text: &[u8], is_last: bool, limit: usize, options: &CsvOptions) {
@@ -153,7 +161,7 @@ impl Rows {
         let separator_count = self.separators.len() - open.first_separator;
         let row = self.push_row(end, terminator.end);
         (row.first_separator, row.separator_count) = (open.first_separator as u32, separator_count as u32);
-        row.has_text_after_quote = open.has_text_after_quote;
+        (row.has_text_after_quote, row.has_escapes) = (open.has_text_after_quote, open.has_escapes);
         if open.may_span_lines {
             let inner_lines = memmem::find_iter(&text[row.span()], &options.terminator).count();
             self.lines += inner_lines as u32;
@@ -170,6 +178,7 @@ impl Rows {
             separator_count: 0,
             lines_before,
             has_text_after_quote: false,
+            has_escapes: false,
         })
     }
 
@@ -200,6 +209,7 @@ struct OpenRow {
     resume_at: usize,
     quote: Quote,
     has_text_after_quote: bool,
+    has_escapes: bool,
     may_span_lines: bool,
 }
 
@@ -211,6 +221,7 @@ impl OpenRow {
             resume_at: start,
             quote: Quote::NotSeen,
             has_text_after_quote: false,
+            has_escapes: false,
             may_span_lines: false,
         }
     }
@@ -224,11 +235,15 @@ impl OpenRow {
         if byte == options.escape {
             self.resume_at = position + if after.starts_with(b"\r\n") && options.accepts_crlf() { 3 } else { 2 };
             self.may_span_lines = true;
+            // The usual way to write NULL begins with the usual escape.
+            self.has_escapes |= !is_null_marker(&text[self.field_start..], position - self.field_start, options);
         } else if byte == options.enclose {
             match self.quote {
                 Quote::NotSeen if is_padding(&text[self.field_start..position], options) => self.quote = Quote::Open,
                 Quote::NotSeen => self.quote = Quote::Literal,
-                Quote::Open if after.first().copied() == byte => self.resume_at = position + 2,
+                Quote::Open if after.first().copied() == byte => {
+                    (self.resume_at, self.has_escapes) = (position + 2, true)
+                }
                 Quote::Open => self.quote = Quote::ClosedBefore(position + 1),
                 Quote::Literal | Quote::ClosedBefore(_) => {}
             }
@@ -249,6 +264,13 @@ impl OpenRow {
         }
         self.quote = Quote::NotSeen;
     }
+}
+
+/// Whether a field that starts `rest`, and has an escape at `escape`, is a marker of two bytes and no more.
+fn is_null_marker(rest: &[u8], escape: usize, options: &CsvOptions) -> bool {
+    let after =
+        rest.strip_prefix(options.null_marker.as_bytes()).filter(|_| escape == 0 && options.null_marker.len() == 2);
+    after.is_some_and(|after| starts_with(after, &options.terminator) || starts_with_separator(after, options))
 }
 
 /// Whether `text` is nothing once it is trimmed.

@@ -1,13 +1,17 @@
 //! Picks the wanted values out of a row, in one pass over its keys.
 
 use std::borrow::Cow;
-use std::sync::Arc;
 
-use arrow::array::{ArrayRef, StringViewBuilder};
+use arrow::array::ArrayRef;
+use arrow::buffer::Buffer;
+use bytes::Bytes;
 use foldhash::HashMap;
 use serde_json::value::RawValue;
 
 use super::JsonOptions;
+use super::quick::{Member, Scanner, Shape, Slot};
+use crate::formats::text::MAX_ROW_BYTES;
+use crate::formats::text::column::{NULL_VIEW, TextColumn, text_view};
 use crate::formats::{Fault, PRESENCE_FIELD, WantedField};
 use crate::json_path::{JsonPath, for_each_member, unquoted};
 
@@ -17,12 +21,14 @@ pub(super) struct Picker {
     /// The same in lower case. Empty for `jsonpaths`, whose keys must match exactly.
     folded_slots: HashMap<String, usize>,
     columns: Vec<Column>,
+    /// With room for a row's members. None unless every column is one member as it stands.
+    quick: Option<(Scanner, Vec<Member>)>,
 }
 
 struct Column {
     source: Source,
     as_json: bool,
-    values: StringViewBuilder,
+    values: TextColumn,
 }
 
 enum Source {
@@ -49,15 +55,44 @@ impl Picker {
                 None if options.matches_by_name() => member(&field.name, None),
                 None => Source::Nothing,
                 Some(path) => match path.split_first_key() {
-                    Some((key, onwards)) => member(key, Some(onwards)),
+                    Some((key, onwards)) => member(key, Some(onwards).filter(|path| !path.is_root())),
                     None => Source::Row(path.clone()),
                 },
             };
-            Column { source, as_json: field.as_json, values: StringViewBuilder::new() }
+            Column { source, as_json: field.as_json, values: TextColumn::default() }
         };
-        let columns = wanted.iter().map(&mut column).collect();
+        let columns: Vec<_> = wanted.iter().map(&mut column).collect();
         let names = slots.iter().filter(|_| options.matches_by_name());
-        Self { folded_slots: names.map(|(name, &slot)| (name.to_lowercase(), slot)).collect(), slots, columns }
+        let folded_slots = names.map(|(name, &slot)| (name.to_lowercase(), slot)).collect();
+        let is_plain =
+            |column: &Column| matches!(column.source, Source::Member { onwards: None, .. } | Source::Nothing);
+        let quick = columns.iter().all(is_plain).then(|| (Scanner::default(), vec![Member::default(); slots.len()]));
+        Self { folded_slots, slots, columns, quick }
+    }
+
+    /// Appends the object at `start` and returns its end, unless it is one for [`append`](Self::append).
+    pub fn append_quickly(&mut self, text: &[u8], start: usize) -> Option<usize> {
+        let (scanner, members) = self.quick.as_mut()?;
+        let slot_of = |key: &str| {
+            let folded = || self.folded_slots.get(&key.to_lowercase()).copied().map(Slot::Folded);
+            self.slots.get(key).copied().map(Slot::Exact).or_else(folded).unwrap_or(Slot::Unwanted)
+        };
+        members.iter_mut().for_each(|member| member.shape = Shape::Missing);
+        let end = scanner.scan(text, start, slot_of, members).filter(|end| end - start <= MAX_ROW_BYTES)?;
+        members.iter().find(|member| member.shape != Shape::Missing)?;
+        for Column { source, as_json, values } in &mut self.columns {
+            let Member { shape, span } =
+                if let Source::Member { slot, .. } = source { members[*slot].clone() } else { Member::default() };
+            let quotes = usize::from(shape == Shape::Quoted && !*as_json);
+            match shape {
+                Shape::Missing | Shape::Null => values.views.push(NULL_VIEW),
+                Shape::Escaped if !*as_json => {
+                    values.push_copy(serde_json::from_slice(&text[span]).ok().and_then(unquoted).as_deref());
+                }
+                _ => values.views.push(text_view(text, span.start + quotes..span.end - quotes)),
+            }
+        }
+        Some(end)
     }
 
     /// Refuses an object that has keys but none of the fields, since it is likely a wrapper around the rows.
@@ -94,7 +129,7 @@ impl Picker {
                 Source::Row(path) => path.find(row),
                 Source::Nothing => None,
                 Source::Presence => {
-                    column.values.append_value(&presence);
+                    column.values.push_copy(Some(&presence));
                     continue;
                 }
             };
@@ -102,12 +137,19 @@ impl Picker {
                 Some(value) if column.as_json && value.get() != "null" => Some(Cow::Borrowed(value.get())),
                 other => other.and_then(unquoted),
             };
-            column.values.append_option(text);
+            column.values.push_copy(text.as_deref());
         }
         Ok(())
     }
 
-    pub fn finish(&mut self) -> Vec<ArrayRef> {
-        self.columns.iter_mut().map(|column| Arc::new(column.values.finish()) as ArrayRef).collect()
+    /// # Safety
+    /// `text` must be what [`append_quickly`](Self::append_quickly) was given since the last call.
+    pub unsafe fn finish(&mut self, text: &Bytes) -> Vec<ArrayRef> {
+        let finish = |column: &mut Column| {
+            let next = TextColumn::with_capacity(column.values.views.len());
+            // SAFETY: a value is a copy of a `str`, or lies between ASCII bytes of a row that the scanner found to be UTF-8.
+            unsafe { std::mem::replace(&mut column.values, next).finish(Buffer::from(text.clone())) }
+        };
+        self.columns.iter_mut().map(finish).collect()
     }
 }

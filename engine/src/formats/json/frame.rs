@@ -77,6 +77,16 @@ impl Framer {
         }
     }
 
+    /// If a row may come next, `read` is given the chance to take it in place of [`next`](Self::next).
+    pub fn offer_row(&mut self, read: impl FnOnce() -> Option<usize>) -> Option<usize> {
+        let after = match self.expect {
+            Expect::FirstElement | Expect::Element => Expect::CommaOrEnd,
+            Expect::Document if self.options.root.is_none() && !self.options.strip_outer_array => Expect::Document,
+            _ => return None,
+        };
+        read().inspect(|_| self.expect = after)
+    }
+
     fn skip<'a>(&mut self, bytes: usize, expect: Expect) -> Outcome<'a> {
         self.expect = expect;
         Ok(Some(Frame::Filler { bytes }))

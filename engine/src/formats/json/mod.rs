@@ -6,10 +6,11 @@
 mod fields;
 mod frame;
 mod options;
+mod quick;
 #[cfg(test)]
 mod tests;
 
-use arrow::array::BinaryViewBuilder;
+use arrow::array::BinaryViewArray;
 use futures::StreamExt;
 use futures::stream::{self, BoxStream};
 
@@ -17,6 +18,7 @@ use self::fields::Picker;
 use self::frame::{Frame, Framer};
 pub(crate) use self::options::JsonOptions;
 use super::text::Window;
+use super::text::column::text_view;
 use super::{BATCH_ROWS, Malformed, ReadRequest, SourceBatch, WantedField};
 use crate::error::{Error, Result};
 
@@ -73,11 +75,19 @@ impl Reader {
             return Ok(None);
         }
         let (text, is_last, first_line) = (self.window.text().clone(), self.window.is_last(), self.line);
-        let (mut lines, mut raw, mut malformed) = (Vec::new(), BinaryViewBuilder::new(), Vec::new());
+        let (mut lines, mut raw, mut malformed) = (Vec::new(), Vec::new(), Vec::new());
         let mut start = 0;
         let mut is_drained = false;
         while lines.len() + malformed.len() < BATCH_ROWS {
             let line = self.line;
+            if text.get(start) == Some(&b'{')
+                && let Some(end) = self.framer.offer_row(|| self.picker.append_quickly(&text, start))
+            {
+                lines.push(line);
+                raw.push(text_view(&text, start..end));
+                start = end;
+                continue;
+            }
             let frame = self.framer.next(&text[start..], is_last);
             let Some(frame) = frame.map_err(|reason| Error::unreadable(format!("line {line}: {reason}")))? else {
                 is_drained = true;
@@ -90,7 +100,7 @@ impl Reader {
                 Frame::Row { value, .. } => match self.picker.append(value) {
                     Ok(()) => {
                         lines.push(line);
-                        raw.append_value(&text[span]);
+                        raw.push(text_view(&text, span));
                     }
                     Err(fault) => malformed.push(Malformed { line, raw: text.slice(span), fault }),
                 },
@@ -104,9 +114,11 @@ impl Reader {
             self.window.extend().await?;
         }
         Ok(Some(SourceBatch {
-            columns: self.picker.finish(),
+            // SAFETY: every row of the batch is from this text.
+            columns: unsafe { self.picker.finish(&text) },
             lines: lines.into(),
-            raw: Some(raw.finish()),
+            // SAFETY: each view describes a range of the text, which is the only buffer.
+            raw: Some(unsafe { BinaryViewArray::new_unchecked(raw.into(), vec![text.into()], None) }),
             malformed,
             lines_read: self.line - first_line,
             bytes_read: self.window.take_bytes_read(),

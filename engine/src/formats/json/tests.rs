@@ -1,11 +1,13 @@
+use bytes::Bytes;
 use rand::rngs::StdRng;
-use rand::seq::IndexedRandom;
+use rand::seq::{IndexedRandom, IteratorRandom};
 use rand::{Rng, SeedableRng};
 
+use super::fields::Picker;
 use crate::error::Result;
-use crate::formats::BATCH_ROWS;
 use crate::formats::testing::{assert_fails, format, read_rows, read_text, request, shown};
 use crate::formats::text::MAX_ROW_BYTES;
+use crate::formats::{BATCH_ROWS, Format, WantedField};
 
 const JSON: (&str, &str) = ("format", "json");
 const STRIP: (&str, &str) = ("strip_outer_array", "true");
@@ -142,4 +144,36 @@ async fn rows_and_errors_do_not_depend_on_the_size_of_chunks() {
             content[position] = *b"{}[]\",:\\\n1e-.\xE9".choose(rng).unwrap();
         }
     }
+}
+
+#[test]
+fn a_row_that_is_taken_quickly_has_the_values_that_serde_json_finds() {
+    let Format::Json(options) = format(&[JSON]) else { unreachable!() };
+    let field = |(position, name): (usize, &str)| WantedField { name: name.to_owned(), position, as_json: name == "c" };
+    let wanted: Vec<_> = ["a", "b", "c"].into_iter().enumerate().map(field).collect();
+    let (mut quick, mut plain, mut taken) = (Picker::new(&options, &wanted), Picker::new(&options, &wanted), 0);
+    let rng = &mut StdRng::seed_from_u64(1);
+    for _ in 0..20_000 {
+        let keys = [&["a", "b", "c"][..], &["a", "b", "c"], &["A", "x", "a", "B", "b"], &["x"], &["c", "c"]];
+        let keys = *keys.choose(rng).unwrap();
+        let mut member = |key: &&str| {
+            let more = ["17", r#""some text that is long, é""#, r#""""#];
+            let value = VALUES.iter().map(|value| value.0).chain(more).choose(rng).unwrap();
+            format!("{}\"{key}\":{}{value}", ["", "", " "].choose(rng).unwrap(), ["", "", " "].choose(rng).unwrap())
+        };
+        let mut row = format!("{{{}}}\n{{", keys.iter().map(&mut member).collect::<Vec<_>>().join(",")).into_bytes();
+        for _ in 0..rng.random_range(0..2) {
+            let position = rng.random_range(0..row.len());
+            row[position] = *b"{}[]\",:\\\n\t 01e-.an\xE9".choose(rng).unwrap();
+        }
+        let Some(end) = quick.append_quickly(&row, 0) else { continue };
+        assert!(!row[..end].contains(&b'\n'));
+        plain.append(serde_json::from_slice(&row[..end]).unwrap()).unwrap();
+        let row = Bytes::from(row);
+        // SAFETY: the one row was in this text.
+        let (found, expected) = unsafe { (quick.finish(&row), plain.finish(&row)) };
+        assert_eq!(found, expected, "{}", row.escape_ascii());
+        taken += 1;
+    }
+    assert!(taken > 5000);
 }

@@ -12,20 +12,21 @@ use arrow::array::{
 use arrow::buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
 use arrow::compute::take;
 use arrow::datatypes::{
-    DataType, Date32Type, Decimal128Type, DecimalType, FieldRef, Fields, Float32Type, Float64Type, Int8Type, Int16Type,
-    Int32Type, Int64Type, TimestampMicrosecondType,
+    ArrowNativeType, DataType, Date32Type, Decimal128Type, FieldRef, Fields, Float32Type, Float64Type, Int8Type,
+    Int16Type, Int32Type, Int64Type, TimestampMicrosecondType,
 };
 use orc_rust::proto::stream::Kind;
 
 use super::damaged;
 use super::input::Input;
-use super::integers::{Integers, Sign, wide_varint};
+use super::integers::{Integers, Sign, wide_varints};
 use super::runs::{Bits, ByteRuns};
 use super::schema::Column;
 use super::strings::{BadText, Strings};
 use super::stripe::Stripe;
 use super::time::{Clock, Timestamps};
 use crate::error::{Error, Result};
+use crate::kernels::presence::spread;
 
 /// The most elements that one batch's lists may hold, or entries a dictionary.
 pub(super) const MAX_BATCH_VALUES: usize = 1 << 27;
@@ -43,15 +44,9 @@ impl Rows {
 
     /// One value for each row: the next of `dense` if the row is present, and otherwise zero.
     #[inline]
-    pub fn spread<S: Copy, T: Copy + Default>(&self, mut dense: &[S], mut convert: impl FnMut(S) -> T) -> Vec<T> {
-        let Some(nulls) = &self.nulls else { return dense.iter().map(|&value| convert(value)).collect() };
-        let mut values = vec![T::default(); self.count];
-        for (start, end) in nulls.valid_slices() {
-            let run;
-            (run, dense) = dense.split_at(end - start);
-            values[start..end].iter_mut().zip(run).for_each(|(slot, &value)| *slot = convert(value));
-        }
-        values
+    pub fn spread<S: Copy, T: ArrowNativeType>(&self, dense: &[S], convert: impl FnMut(S) -> T) -> Vec<T> {
+        let dense: Vec<T> = dense.iter().copied().map(convert).collect();
+        self.nulls.as_ref().map(|nulls| spread(&dense, nulls.inner())).unwrap_or(dense)
     }
 
     pub fn spread_array<S: Copy, T: ArrowPrimitiveType>(
@@ -153,7 +148,9 @@ impl ColumnDecoder {
                 Arc::new(rows.spread_array::<_, Float64Type>(bytes.as_chunks().0, f64::from_le_bytes))
             }
             Values::Decimal(decimals) => {
-                let array = rows.spread_array::<_, Decimal128Type>(&decimals.next(present)?, |n| n);
+                let dense = decimals.next(present)?;
+                let values = nulls.as_ref().map(|nulls| spread(&dense, nulls.inner())).unwrap_or(dense);
+                let array = PrimitiveArray::<Decimal128Type>::new(values.into(), nulls);
                 Arc::new(array.with_precision_and_scale(decimals.precision, decimals.scale)?)
             }
             Values::Date(days, clock) => {
@@ -221,7 +218,8 @@ struct Elements {
 
 impl Elements {
     fn next(&mut self, rows: &Rows, bad_text: &mut Vec<BadText>) -> Result<(OffsetBuffer<i32>, Vec<ArrayRef>)> {
-        let lengths = rows.spread(self.lengths.next(rows.present())?, |length| length as usize);
+        let lengths = rows.spread(self.lengths.next(rows.present())?, i64::cast_unsigned);
+        let lengths: Vec<_> = lengths.into_iter().map(|length| length as usize).collect();
         let total = lengths.iter().fold(0usize, |total, &length| total.saturating_add(length));
         if total > MAX_BATCH_VALUES {
             return Err(damaged(format!("{} rows claim more than {MAX_BATCH_VALUES} elements", rows.count)));
@@ -246,12 +244,15 @@ struct Decimals {
 impl Decimals {
     fn next(&mut self, count: usize) -> Result<Vec<i128>> {
         let (precision, scale) = (self.precision, self.scale);
-        let next = |&stored_scale: &i64| {
-            rescale(wide_varint(&mut self.digits)?, stored_scale, scale)
-                .filter(|&value| Decimal128Type::is_valid_decimal_precision(value, precision))
-                .ok_or_else(|| damaged(format!("a value does not fit its type, decimal({precision},{scale})")))
-        };
-        self.scales.next(count)?.iter().map(next).collect()
+        let (mut values, scales) = (wide_varints(&mut self.digits, count)?, self.scales.next(count)?);
+        let misfit = || damaged(format!("a value does not fit its type, decimal({precision},{scale})"));
+        if scales.iter().fold(0, |seen, stored| seen | (stored ^ i64::from(scale))) != 0 {
+            for (value, &stored_scale) in values.iter_mut().zip(scales) {
+                *value = rescale(*value, stored_scale, scale).ok_or_else(misfit)?;
+            }
+        }
+        let limit = 10u128.saturating_pow(precision.into());
+        if values.iter().any(|value| value.unsigned_abs() >= limit) { Err(misfit()) } else { Ok(values) }
     }
 }
 

@@ -1,13 +1,13 @@
 //! One stream's bytes, decompressed a chunk at a time into a buffer that is used again and again.
 
-use std::cell::RefCell;
-
-use bytes::{Buf, Bytes};
+use bytes::Bytes;
 use orc_rust::proto::{CompressionKind, PostScript};
 use prost::Message;
 
 use super::{damaged, lzo};
+use crate::compression;
 use crate::error::{Error, Result};
+use crate::formats::stored::Stored;
 
 /// More than the longest run of any encoding, and a power of two so that offsets can be masked.
 pub(super) const WINDOW: usize = 8192;
@@ -22,11 +22,6 @@ const MAX_FOOTER_BYTES: usize = 64 << 20;
 const PLAIN_BLOCK_BYTES: usize = 32 << 10;
 /// The most that is allocated on the word of the file alone.
 const TRUSTED_BYTES: usize = 4 << 20;
-
-thread_local! {
-    static ZLIB: RefCell<libdeflater::Decompressor> = RefCell::new(libdeflater::Decompressor::new());
-    static ZSTD: RefCell<zstd::zstd_safe::DCtx<'static>> = RefCell::new(zstd::zstd_safe::DCtx::create());
-}
 
 #[derive(Clone, Copy)]
 pub(super) struct Codec {
@@ -51,7 +46,7 @@ impl Codec {
     }
 
     pub fn read_footer<M: Message + Default>(self, stored: Bytes) -> Result<M> {
-        let mut input = Input::new(stored, self);
+        let mut input = Input::new(Stored::Fetched(stored), self);
         input.fill(MAX_FOOTER_BYTES)?;
         if !input.stored.is_empty() {
             return Err(damaged(format!("a footer is larger than {} MB", MAX_FOOTER_BYTES >> 20)));
@@ -60,19 +55,20 @@ impl Codec {
     }
 
     fn decompress(self, chunk: &[u8], out: &mut [u8]) -> Option<usize> {
-        match self.kind {
-            CompressionKind::None => None,
-            CompressionKind::Zlib => ZLIB.with_borrow_mut(|zlib| zlib.deflate_decompress(chunk, out).ok()),
-            CompressionKind::Snappy => snap::raw::Decoder::new().decompress(chunk, out).ok(),
-            CompressionKind::Lzo => lzo::decompress(chunk, out),
-            CompressionKind::Lz4 => lz4_flex::block::decompress_into(chunk, out).ok(),
-            CompressionKind::Zstd => ZSTD.with_borrow_mut(|zstd| zstd.decompress(out, chunk).ok()),
-        }
+        let codec = match self.kind {
+            CompressionKind::Lzo => return lzo::decompress(chunk, out),
+            CompressionKind::None => compression::Codec::None,
+            CompressionKind::Zlib => compression::Codec::RawDeflate,
+            CompressionKind::Snappy => compression::Codec::Snappy,
+            CompressionKind::Lz4 => compression::Codec::Lz4Block,
+            CompressionKind::Zstd => compression::Codec::Zstd,
+        };
+        codec.decompress(chunk, out)
     }
 }
 
 pub(super) struct Input {
-    stored: Bytes,
+    stored: Stored,
     codec: Codec,
     /// `start..end` is unread. What follows is stale, and there to be looked at but not consumed.
     buffer: Vec<u8>,
@@ -81,7 +77,7 @@ pub(super) struct Input {
 }
 
 impl Input {
-    pub fn new(stored: Bytes, codec: Codec) -> Self {
+    pub fn new(stored: Stored, codec: Codec) -> Self {
         Self { stored, codec, buffer: Vec::new(), start: 0, end: 0 }
     }
 
@@ -154,14 +150,15 @@ impl Input {
 
     fn next_chunk(&mut self) -> Result<(Bytes, bool)> {
         if self.codec.kind == CompressionKind::None {
-            return Ok((self.stored.split_to(self.stored.len().min(self.codec.block_bytes)), false));
+            return Ok((self.stored.take(self.codec.block_bytes)?, false));
         }
-        let header = self.stored.try_get_uint_le(3).map_err(|_| ends_early())? as usize;
+        let [low, middle, high] = self.stored.take(3)?[..] else { return Err(ends_early()) };
+        let header = u32::from_le_bytes([low, middle, high, 0]) as usize;
         let length = header >> 1;
         if length > self.stored.len() {
             return Err(ends_early());
         }
-        Ok((self.stored.split_to(length), header & 1 == 0))
+        Ok((self.stored.take(length)?, header & 1 == 0))
     }
 }
 

@@ -15,9 +15,8 @@ use super::integers::{Integers, Sign};
 use super::schema::Column;
 use super::stripe::Stripe;
 use crate::error::Result;
+use crate::kernels::views::{are_utf8, view};
 
-/// The longest string that an Arrow view holds in itself.
-const INLINE_BYTES: usize = 12;
 /// Lets every string be read as a whole view, however short it is.
 const PADDING: usize = size_of::<u128>();
 
@@ -89,13 +88,16 @@ impl Direct {
             return Err(damaged(format!("{} strings claim to hold 2 GB or more", lengths.len())));
         }
         let bytes = self.bytes.take(total as usize, PADDING)?;
-        let mut offset = 0;
-        let mut views = rows.spread(lengths, |length| {
-            let view = view(&bytes, offset, length as usize);
-            offset += length as usize;
-            view
-        });
-        if self.is_text && !all_utf8(&bytes, lengths) {
+        let values = || {
+            let mut end = 0;
+            move |length: i64| {
+                end += length as usize;
+                end - length as usize..end
+            }
+        };
+        let mut next = values();
+        let mut views = rows.spread(lengths, |length| view(&bytes, next(length), 0));
+        if self.is_text && !are_utf8(&bytes, lengths.iter().copied().map(values())) {
             remove_bad_text(&bytes, &mut views, bad_text);
         }
         let (buffers, nulls) = (vec![Buffer::from_vec(bytes)], rows.nulls.clone());
@@ -108,30 +110,6 @@ impl Direct {
             Arc::new(unsafe { BinaryViewArray::new_unchecked(views.into(), buffers, nulls) })
         })
     }
-}
-
-/// The Arrow view of `length` bytes at `offset` in buffer 0.
-#[inline]
-fn view(padded: &[u8], offset: usize, length: usize) -> u128 {
-    let start = u128::from_le_bytes(*padded[offset..].first_chunk().expect("the strings are followed by padding"));
-    let rest = if length <= INLINE_BYTES {
-        start & ((1 << (8 * length)) - 1)
-    } else {
-        u128::from(start as u32) | (offset as u128) << 64
-    };
-    rest << 32 | length as u128
-}
-
-/// Whether each of the strings that lie end to end in `padded` is UTF-8 by itself.
-fn all_utf8(padded: &[u8], lengths: &[i64]) -> bool {
-    padded.is_ascii()
-        || simdutf8::basic::from_utf8(padded).is_ok_and(|text| {
-            let mut end = 0;
-            lengths.iter().all(|&length| {
-                end += length as usize;
-                text.is_char_boundary(end)
-            })
-        })
 }
 
 fn remove_bad_text(mut bytes: &[u8], views: &mut [u128], bad_text: &mut Vec<BadText>) {

@@ -19,6 +19,7 @@ use super::time::Clock;
 use crate::error::Result;
 use crate::formats::SourceFile;
 use crate::formats::fetch::{fetch, fetch_ahead};
+use crate::formats::stored::{LocalFile, Stored};
 
 /// Reading through a gap this small is cheaper than another request.
 const MAX_GAP_BYTES: u64 = 16 << 10;
@@ -28,7 +29,7 @@ pub(super) struct Stripe {
     pub clock: Clock,
     footer: StripeFooter,
     codec: Codec,
-    streams: HashMap<(usize, Kind), Bytes>,
+    streams: HashMap<(usize, Kind), Stored>,
 }
 
 impl Stripe {
@@ -60,13 +61,19 @@ impl Stripe {
                     Some(last) if start - last.end <= MAX_GAP_BYTES => last.end = end,
                     _ => requests.push(start..end),
                 }
-                let request = requests.len() - 1;
-                let base = requests[request].start;
-                located.push(((id, kind), request, (start - base) as usize..(end - base) as usize));
+                located.push(((id, kind), requests.len() - 1, start..end));
             }
         }
-        let fetched: Vec<Bytes> = fetch_ahead(&file, requests.into_iter()).try_collect().await?;
-        let streams = located.into_iter().map(|(key, request, range)| (key, fetched[request].slice(range))).collect();
+        let streams = if let Some(local) = LocalFile::open(&file).await? {
+            located.into_iter().map(|(key, _, range)| (key, Stored::Local(local.clone(), range))).collect()
+        } else {
+            let fetched: Vec<Bytes> = fetch_ahead(&file, requests.clone().into_iter()).try_collect().await?;
+            let part = |(key, request, range): (_, usize, Range<u64>)| {
+                let offset = |position: u64| (position - requests[request].start) as usize;
+                (key, Stored::Fetched(fetched[request].slice(offset(range.start)..offset(range.end))))
+            };
+            located.into_iter().map(part).collect()
+        };
         Ok(Self { place, clock, footer, codec, streams })
     }
 

@@ -1,8 +1,8 @@
-//! Parquet, one row group at a time. The wanted column chunks are fetched ahead and decoded from memory.
+//! Parquet, one row group at a time. Flat columns go through our own decoder, and the rest through the parquet crate.
 
+mod chunk;
 mod footer;
 mod julian;
-mod pages;
 #[cfg(test)]
 mod tests;
 
@@ -17,11 +17,14 @@ use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReader
 use parquet::errors::ParquetError;
 use parquet::file::reader::{ChunkReader, Length};
 
+use self::chunk::ChunkDecoder;
 use self::footer::{Footer, RowGroup};
 use self::julian::{julian_leaves, to_gregorian};
 use super::fetch::fetch_ahead;
+use super::stored::{LocalFile, Stored};
 use super::{BATCH_ROWS, FileLayout, ReadRequest, SourceBatch, SourceFile, Splits};
 use crate::error::{Error, Result};
+use crate::pages::{self, Layout};
 
 /// Chunks this close together share a request, as long as it stays below the second size.
 const MAX_GAP_BYTES: u64 = 64 << 10;
@@ -42,18 +45,27 @@ pub(super) async fn read(request: ReadRequest) -> Result<BoxStream<'static, Resu
     let Footer { metadata, mut row_groups } = Footer::read(&request.file).await?;
     row_groups.retain(|group| request.range.contains(&group.offset));
     let projection = Projection::new(metadata, request.wanted.iter().map(|field| field.position).collect())?;
-    let plans: Vec<_> = row_groups.into_iter().map(|group| (projection.requests(&group), group)).collect();
+    let local = LocalFile::open(&request.file).await?;
+    let requests = |group: &RowGroup| if local.is_some() { Vec::new() } else { projection.requests(group) };
+    let plans: Vec<_> = row_groups.into_iter().map(|group| (requests(&group), group)).collect();
     let requests: Vec<_> = plans.iter().flat_map(|(requests, _)| requests.clone()).collect();
     let responses = fetch_ahead(&request.file, requests.into_iter());
 
-    let state = (plans.into_iter(), responses, projection);
-    let decoders = stream::try_unfold(state, |(mut plans, mut responses, projection)| async move {
+    let state = (plans.into_iter(), responses, projection, local);
+    let decoders = stream::try_unfold(state, |(mut plans, mut responses, projection, local)| async move {
         let Some((requests, group)) = plans.next() else { return Ok::<_, Error>(None) };
         let bodies: Vec<Bytes> = responses.by_ref().take(requests.len()).try_collect().await?;
         let fetched = Fetched(requests.iter().map(|range| range.start).zip(bodies).collect());
-        let mut decoder = projection.decoder(group, fetched)?;
+        let stored = |range: &Range<u64>| match &local {
+            Some(file) => Ok(Stored::Local(file.clone(), range.clone())),
+            None => {
+                fetched.get_bytes(range.start, (range.end - range.start) as usize).map(Stored::Fetched).map_err(damaged)
+            }
+        };
+        let chunks = projection.leaves.iter().map(|&leaf| stored(&group.chunks[leaf])).collect::<Result<_>>()?;
+        let mut decoder = projection.decoder(group, chunks)?;
         let batches = stream::iter(std::iter::from_fn(move || decoder.next_batch().transpose()));
-        Ok(Some((batches, (plans, responses, projection))))
+        Ok(Some((batches, (plans, responses, projection, local))))
     });
     Ok(decoders.try_flatten().boxed())
 }
@@ -64,7 +76,8 @@ fn damaged(cause: impl Display) -> Error {
 
 struct Projection {
     metadata: ArrowReaderMetadata,
-    mask: ProjectionMask,
+    /// The columns that are decoded, in the file's order. Each is a field's position and its root's.
+    decoded: Vec<(usize, usize)>,
     leaves: Vec<usize>,
     /// One for each of `leaves`.
     is_julian: Vec<bool>,
@@ -84,10 +97,11 @@ impl Projection {
         decoded.sort_unstable();
         decoded.dedup();
         let places = wanted.iter().map(|root| decoded.partition_point(|other| other < root)).collect();
-        let mask = ProjectionMask::roots(schema, decoded);
+        let mask = ProjectionMask::roots(schema, decoded.iter().copied());
+        let decoded = decoded.into_iter().map(|root| (roots.partition_point(|&other| other < root), root)).collect();
         let leaves = julian_leaves(metadata.metadata().file_metadata()).into_iter().enumerate();
         let (leaves, is_julian) = leaves.filter(|&(leaf, _)| mask.leaf_included(leaf)).unzip();
-        Ok(Self { metadata, mask, leaves, is_julian, places })
+        Ok(Self { metadata, decoded, leaves, is_julian, places })
     }
 
     /// Ascending byte ranges, such that each wanted chunk lies within one.
@@ -104,26 +118,40 @@ impl Projection {
         chunks
     }
 
-    fn decoder(&self, group: RowGroup, fetched: Fetched) -> Result<GroupDecoder> {
-        let mut decoded_bytes = 0_u64;
-        for &leaf in &self.leaves {
-            let (chunk, range) = (self.metadata.metadata().row_group(group.index).column(leaf), &group.chunks[leaf]);
-            let stored = fetched.get_bytes(range.start, (range.end - range.start) as usize).map_err(damaged)?;
-            if !pages::are_plausible(&stored, chunk.uncompressed_size()) {
-                return Err(damaged(format!("column {} has an invalid page header", chunk.column_path())));
+    /// `chunks` has one for each of the leaves.
+    fn decoder(&self, group: RowGroup, chunks: Vec<Stored>) -> Result<GroupDecoder> {
+        let (schema, described) = (self.metadata.parquet_schema(), self.metadata.metadata().row_group(group.index));
+        let (mut own, mut others, mut fetched, mut decoded_bytes) = (Vec::new(), Vec::new(), Vec::new(), 0_u64);
+        let mut leaves = self.leaves.iter().copied().zip(chunks).peekable();
+        for &(position, root) in &self.decoded {
+            let mut decoder = None;
+            while let Some((leaf, stored)) = leaves.next_if(|(leaf, _)| schema.get_column_root_idx(*leaf) == root) {
+                let chunk = described.column(leaf);
+                decoded_bytes = decoded_bytes.saturating_add(chunk.uncompressed_size().unsigned_abs());
+                let layout = Layout::of(chunk, self.metadata.schema().field(position).data_type());
+                decoder = layout.map(|layout| ChunkDecoder::new(layout, &stored)).transpose()?.flatten();
+                if decoder.is_none() {
+                    let bytes = stored.peek(stored.len())?;
+                    if !pages::are_plausible(&bytes, chunk.uncompressed_size()) {
+                        return Err(damaged(format!("column {} has an invalid page header", chunk.column_path())));
+                    }
+                    fetched.push((group.chunks[leaf].start, bytes));
+                }
             }
-            decoded_bytes = decoded_bytes.saturating_add(chunk.uncompressed_size().unsigned_abs());
+            others.extend(decoder.is_none().then_some(root));
+            own.push(decoder);
         }
+        fetched.sort_by_key(|(offset, bytes)| (*offset, bytes.len()));
         let row_bytes = decoded_bytes / (group.rows.end - group.rows.start);
-        let batch_rows = (BATCH_BYTES / row_bytes.max(1)).clamp(1, BATCH_ROWS as u64);
-        let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(fetched, self.metadata.clone())
+        let batch_rows = (BATCH_BYTES / row_bytes.max(1)).clamp(1, BATCH_ROWS as u64) as usize;
+        let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(Fetched(fetched), self.metadata.clone())
             .with_row_groups(vec![group.index])
-            .with_projection(self.mask.clone())
-            .with_batch_size(batch_rows as usize)
-            .build()
-            .map_err(damaged)?;
+            .with_projection(ProjectionMask::roots(schema, others.iter().copied()))
+            .with_batch_size(batch_rows);
         Ok(GroupDecoder {
-            reader,
+            own,
+            others: (!others.is_empty()).then(|| reader.build()).transpose().map_err(damaged)?,
+            batch_rows,
             is_julian: self.is_julian.clone(),
             places: self.places.clone(),
             rows: group.rows,
@@ -133,7 +161,10 @@ impl Projection {
 }
 
 struct GroupDecoder {
-    reader: ParquetRecordBatchReader,
+    /// For each decoded column. None for those that `others` gives.
+    own: Vec<Option<ChunkDecoder>>,
+    others: Option<ParquetRecordBatchReader>,
+    batch_rows: usize,
     is_julian: Vec<bool>,
     places: Vec<usize>,
     /// What is left of the row group.
@@ -144,16 +175,24 @@ struct GroupDecoder {
 impl GroupDecoder {
     fn next_batch(&mut self) -> Result<Option<SourceBatch>> {
         let rows_left = self.rows.end - self.rows.start;
-        let batch = match self.reader.next().transpose().map_err(damaged)? {
-            None if rows_left == 0 => return Ok(None),
-            Some(batch) if (1..=rows_left).contains(&(batch.num_rows() as u64)) => batch,
-            _ => return Err(damaged("a row group does not hold as many rows as the footer states")),
-        };
-        let lines = self.rows.start..self.rows.start + batch.num_rows() as u64;
-        let bytes_read = (u128::from(self.stored_bytes) * batch.num_rows() as u128 / u128::from(rows_left)) as u64;
+        let rows = rows_left.min(self.batch_rows as u64) as usize;
+        let others = self.others.as_mut().and_then(Iterator::next).transpose().map_err(damaged)?;
+        let mut others = others.iter().flat_map(|batch| batch.columns().to_vec());
+        let mut columns = Vec::with_capacity(self.own.len());
+        for own in &mut self.own {
+            let column = own.as_mut().map_or_else(|| Ok(others.next()), |own| own.next(self.batch_rows))?;
+            if column.as_ref().map_or(0, |column| column.len()) != rows {
+                return Err(damaged("a row group does not hold as many rows as the footer states"));
+            }
+            columns.extend(column);
+        }
+        if rows == 0 {
+            return Ok(None);
+        }
+        let lines = self.rows.start..self.rows.start + rows as u64;
+        let bytes_read = (u128::from(self.stored_bytes) * rows as u128 / u128::from(rows_left)) as u64;
         self.rows.start = lines.end;
         self.stored_bytes -= bytes_read;
-        let mut columns = batch.columns().to_vec();
         if self.is_julian.contains(&true) {
             let is_julian = &mut self.is_julian.iter().copied();
             for column in &mut columns {

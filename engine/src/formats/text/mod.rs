@@ -4,6 +4,7 @@
 //! finds therefore cannot depend on where one chunk ends and the next begins.
 
 mod charset;
+pub(super) mod column;
 mod compression;
 
 use std::fmt;
@@ -19,10 +20,13 @@ use serde::{Deserialize, Serialize};
 pub(super) use self::charset::Charset;
 pub(crate) use self::compression::Compression;
 use super::fetch::{fetch_ahead, pieces};
+use super::stored::{LocalFile, Stored};
 use super::{Fault, SourceFile};
 use crate::error::{Error, Result};
 
-pub(super) const CHUNK_BYTES: usize = 4 << 20;
+pub(super) const CHUNK_BYTES: usize = 1 << 20;
+/// A request to a remote store should be worth its round trip.
+const MIN_REQUEST_CHUNKS: usize = 4;
 pub(super) const MAX_ROW_BYTES: usize = 16 << 20;
 
 pub(super) const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
@@ -76,17 +80,31 @@ impl fmt::Display for Coding {
 }
 
 pub(super) struct Window {
-    chunks: Chunks,
+    supply: Supply,
+    chunk_bytes: usize,
     text: Bytes,
     is_last: bool,
     offset: u64,
     unreported_bytes: Arc<AtomicU64>,
 }
 
+enum Supply {
+    Chunks(Chunks),
+    /// From the start of the window on. Reading its few unused bytes again spares copying all the others.
+    Local(Stored),
+}
+
 impl Window {
     /// A `range` other than the whole file makes sense only if the coding is plain.
     pub async fn open(file: &SourceFile, coding: &Coding, range: Range<u64>, chunk_bytes: usize) -> Result<Self> {
-        Self::over(fetch_ahead(file, pieces(range.clone(), chunk_bytes as u64)), coding, range, chunk_bytes).await
+        if coding.is_plain()
+            && let Some(local) = LocalFile::open(file).await?
+        {
+            let supply = Supply::Local(Stored::Local(local, range.clone()));
+            return Self::start(supply, range.start, chunk_bytes, Arc::default()).await;
+        }
+        let request_bytes = if chunk_bytes == CHUNK_BYTES { MIN_REQUEST_CHUNKS * chunk_bytes } else { chunk_bytes };
+        Self::over(fetch_ahead(file, pieces(range.clone(), request_bytes as u64)), coding, range, chunk_bytes).await
     }
 
     /// `chunks` are the bytes of `range`.
@@ -101,8 +119,12 @@ impl Window {
         if let Some(charset) = &coding.charset {
             chunks = charset.transcode(chunks)?;
         }
-        let mut window = Self { chunks, text: Bytes::new(), is_last: false, offset: range.start, unreported_bytes };
-        if range.start == 0 {
+        Self::start(Supply::Chunks(chunks), range.start, chunk_bytes, unreported_bytes).await
+    }
+
+    async fn start(supply: Supply, offset: u64, chunk_bytes: usize, unreported_bytes: Arc<AtomicU64>) -> Result<Self> {
+        let mut window = Self { supply, chunk_bytes, text: Bytes::new(), is_last: false, offset, unreported_bytes };
+        if offset == 0 {
             window.check_signature().await?;
         }
         Ok(window)
@@ -137,15 +159,28 @@ impl Window {
 
     pub fn take(&mut self, bytes: usize) -> Bytes {
         self.offset += bytes as u64;
+        if let Supply::Local(stored) = &mut self.supply {
+            stored.skip(bytes);
+        }
         self.text.split_to(bytes)
     }
 
     /// Grows the text by at least half, so that retrying a long row costs linear time in all.
     pub async fn extend(&mut self) -> Result<()> {
+        let wanted = self.chunk_bytes.max(self.text.len() / 2 + 1);
+        let chunks = match &mut self.supply {
+            Supply::Chunks(chunks) => chunks,
+            Supply::Local(stored) => {
+                let text = stored.peek(self.text.len() + wanted)?;
+                self.unreported_bytes.fetch_add((text.len() - self.text.len()) as u64, Ordering::Relaxed);
+                (self.is_last, self.text) = (text.len() == stored.len(), text);
+                return Ok(());
+            }
+        };
         let mut parts = Vec::from_iter(Some(self.text.clone()).filter(|text| !text.is_empty()));
         let mut added = 0;
-        while added <= self.text.len() / 2 && !self.is_last {
-            match self.chunks.try_next().await? {
+        while added < wanted && !self.is_last {
+            match chunks.try_next().await? {
                 Some(chunk) => {
                     added += chunk.len();
                     parts.push(chunk);

@@ -13,6 +13,7 @@ use crate::functions::call::{Call, boolean_array, count, integer_array, integer_
 use crate::functions::collections::arrays;
 use crate::functions::collections::lists::{is_list, list_type};
 use crate::functions::entry::Entry;
+use crate::kernels::letter_case::{Case, with_ascii_case};
 
 pub(in crate::functions) fn functions() -> Vec<Entry> {
     vec![
@@ -40,12 +41,12 @@ pub(in crate::functions) fn functions() -> Vec<Entry> {
             "Joins text, or the elements of one array, and skips NULLs",
             "concat_ws('-', 'a', NULL, 1)",
         ),
-        Builtin::new("lower", 1..=1, Text, |call| call.forward_text(&string::lower())).alias("lcase").doc(
+        Builtin::new("lower", 1..=1, Text, |call| change_case(call, Case::Lower)).alias("lcase").doc(
             "s",
             "Lower case",
             "lower('ÉA')",
         ),
-        Builtin::new("upper", 1..=1, Text, |call| call.forward_text(&string::upper())).alias("ucase").doc(
+        Builtin::new("upper", 1..=1, Text, |call| change_case(call, Case::Upper)).alias("ucase").doc(
             "s",
             "Upper case",
             "upper('éa')",
@@ -158,6 +159,16 @@ fn concat_ws(call: &Call) -> Result<ArrayRef> {
 
 fn reverse(call: &Call) -> Result<ArrayRef> {
     if call.result_type == Text { call.forward_text(&unicode::reverse()) } else { arrays::reverse(call) }
+}
+
+fn change_case(call: &Call, case: Case) -> Result<ArrayRef> {
+    match with_ascii_case(&call.text(0)?, case) {
+        Some(changed) => Ok(std::sync::Arc::new(changed)),
+        None => {
+            let general = if case == Case::Lower { string::lower() } else { string::upper() };
+            call.forward_text(&general)
+        }
+    }
 }
 
 fn substr(call: &Call) -> Result<ArrayRef> {

@@ -56,14 +56,16 @@ pub(super) struct LoadContext {
     pub lock: Mutex<Option<TableLock>>,
     /// The lanes that earlier runs for the same transaction have used.
     pub lanes_before: usize,
+    /// Shared by the lanes that have files left to read.
+    readers: Arc<()>,
     /// Inline rows are no description of a file, so they bypass the writer's output.
     inline: Mutex<Vec<Written>>,
 }
 
 impl LoadContext {
     pub fn new(core: &Arc<Core>, job: &Arc<LiveJob>, remote: Option<Arc<Remote>>) -> Self {
-        let (body, lock, inline) = Default::default();
-        Self { core: core.clone(), job: job.clone(), remote, body, lock, lanes_before: 0, inline }
+        let (body, lock, readers, inline) = Default::default();
+        Self { core: core.clone(), job: job.clone(), remote, body, lock, lanes_before: 0, readers, inline }
     }
 
     /// `base`, with this context for the operators to find.

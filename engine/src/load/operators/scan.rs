@@ -9,18 +9,22 @@ use arrow::datatypes::{DataType, Field, Fields, Schema, SchemaRef};
 use datafusion::common::runtime::SpawnedTask;
 use futures::{FutureExt, StreamExt, TryStreamExt, future, stream};
 use serde::{Deserialize, Serialize};
+use tokio::runtime::Handle;
 
 use super::LoadContext;
 use crate::error::{Error, Result};
 use crate::formats::{self, ReadRequest, SourceBatch, SourceFile};
 use crate::load::source::Reading;
 use crate::operator::{Batches, Call, Operator, Plan, handle};
+use crate::overlap;
 use crate::remote::RemoteFile;
 use crate::table::loose_batch;
 
 /// Small files are opened ahead of their turn, since waiting for each would take longer than reading it.
 const SMALL_FILE_BYTES: u64 = 1 << 20;
 const FILES_AHEAD: usize = 16;
+/// Once a core has no lane, it decodes for one that is left.
+const BATCHES_AHEAD: usize = 4;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(in crate::load) struct FileScan {
@@ -52,6 +56,10 @@ impl FileScan {
             (SourceFile { store, meta, url: split.file.url.clone() }, self.reading.clone());
         context.job.receipt.start_split(split.id, &split.file.url, split.range.start == 0);
         let batches = formats::read(ReadRequest { file, format, range: split.range.clone(), field_count, wanted });
+        let (readers, cores) = (Arc::downgrade(&context.readers), context.core.cores);
+        // The context itself is one of the holders.
+        let batches =
+            overlap::ahead(batches, BATCHES_AHEAD, Handle::current(), move || readers.strong_count() <= cores);
         let mut lines = 0;
         let account = move |batch: Option<Result<SourceBatch>>| {
             let receipt = &context.job.receipt;
@@ -106,6 +114,7 @@ impl Operator for FileScan {
 
     fn execute(self: Arc<Self>, lane: usize, call: Call) -> Result<Batches> {
         let context = handle::<LoadContext>(&call.task)?;
+        let reader = context.readers.clone();
         let start = move |scan: Arc<Self>, split: Split| {
             let is_small = split.file.size <= SMALL_FILE_BYTES;
             let batches = stream::once(scan.open(split, call.schema.clone(), context.clone())).try_flatten().boxed();
@@ -120,6 +129,7 @@ impl Operator for FileScan {
         let splits = stream::iter(self.lanes[lane].clone());
         let batches = splits.map(move |split| start(self.clone(), split)).buffered(FILES_AHEAD).try_flatten();
         // Decoding may never wait, and the job must be able to stop and others to run.
-        Ok(batches.then(|batch| tokio::task::yield_now().map(|()| batch)).boxed())
+        let batches = batches.then(|batch| tokio::task::yield_now().map(|()| batch));
+        Ok(batches.chain(stream::once(async move { drop(reader) }).filter_map(|()| future::ready(None))).boxed())
     }
 }

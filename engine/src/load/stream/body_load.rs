@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use chrono::Utc;
 use futures::{StreamExt, TryStreamExt};
+use tokio::runtime::Handle;
 use wharf_catalog::{FailureKind, JobKind, Privilege, TableId};
 
 use super::StreamRequest;
@@ -19,9 +20,13 @@ use crate::load::mapping::partition_names;
 use crate::load::operators::{BodyScan, CommitRules, Ending, LoadContext, TableWrite, commit, convert, empty_change};
 use crate::load::options::JobOptions;
 use crate::load::source::Source;
+use crate::overlap;
 use crate::table::WriteTarget;
 
 const DEFAULT_PREPARED_TIMEOUT: Duration = Duration::from_secs(3600);
+/// A body is received, split into rows and written by three tasks. These bound what waits between them.
+const PIECES_AHEAD: usize = 8;
+const BATCHES_AHEAD: usize = 8;
 
 pub(super) struct BodyLoad {
     pub options: JobOptions,
@@ -82,6 +87,7 @@ impl BodyLoad {
         let chunks = chunks.inspect_ok(move |chunk| counting.receipt.count_bytes(chunk.len() as u64));
         // A thread that decompresses must not wait for a client whose job has ended.
         let chunks = chunks.take_until(job.ended.clone().cancelled_owned()).boxed();
+        let chunks = overlap::ahead(chunks, PIECES_AHEAD, core.io.clone(), || true);
         let format = (!self.is_arrow).then(|| self.format.clone());
         let (held, read) = body::open(chunks, self.compression, format, &core.temporary_directory).await?;
         let (reading, fields) = self.source.reading("the body", self.format, held.as_ref())?;
@@ -92,7 +98,8 @@ impl BodyLoad {
             commit(TableWrite::plan(rows, target.clone(), &self.options, core), vec![(target, change)], self.rules);
         let mut context = LoadContext::new(core, job, None);
         context.lanes_before = bodies_before;
-        *context.body.get_mut() = Some(read(reading.field_count, reading.wanted));
+        *context.body.get_mut() =
+            Some(overlap::ahead(read(reading.field_count, reading.wanted), BATCHES_AHEAD, Handle::current(), || true));
         context.run(&plan, core.task()).await
     }
 }

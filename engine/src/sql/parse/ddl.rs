@@ -141,6 +141,10 @@ fn alterations(cursor: &mut Cursor) -> Result<Vec<Alteration>> {
                 Alteration::ModifyColumn(column, place(cursor)?),
             ])
         }
+        "CLUSTER" if cursor.take("BY") => {
+            let names = if cursor.take("NONE") { Vec::new() } else { cursor.items(Cursor::name)? };
+            Ok(vec![Alteration::ClusterBy(names)])
+        }
         "SET" => Ok(vec![Alteration::SetProperties(cursor.properties()?)]),
         _ => Err(refuse(&format!("ALTER TABLE {verb}"))),
     }

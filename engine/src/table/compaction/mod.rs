@@ -4,6 +4,8 @@
 //! meantime are marked in the new files, so no writer is ever aborted and no work is ever redone.
 //! When they fall behind, writers wait a little. None is refused.
 
+mod cluster;
+mod curve;
 mod output;
 mod policy;
 mod rewrite;

@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use wharf_catalog::{DataFile, FileId, KeyModel, Table, Version};
 
+use super::cluster::MIN_CELL_ROWS;
 use crate::table::keys::are_distinct;
 use crate::table::open_files::MAX_FILE_ROWS;
 
@@ -49,11 +50,15 @@ pub(super) struct Backlog {
 impl Backlog {
     pub fn of(table: &Table) -> Self {
         let inline = || table.files.iter().filter(|file| file.is_inline());
-        let small = table.files.iter().filter(|file| !file.is_inline() && file.contents.bytes < SMALL_FILE_BYTES);
+        let is_cell = |file: &DataFile| !file.contents.clustered_by.is_empty();
+        let mut small: Vec<_> =
+            table.files.iter().filter(|file| !file.is_inline() && file.contents.bytes < SMALL_FILE_BYTES).collect();
+        // The cells of one rewrite are small by design, and count as one.
+        small.dedup_by(|next, file| is_cell(file) && is_cell(next) && file.transaction == next.transaction);
         Self {
             inline_files: inline().count(),
             inline_bytes: inline().map(|file| file.contents.bytes).sum(),
-            spare_small_files: small.count().saturating_sub(MIN_MERGED * table.partitions.len()),
+            spare_small_files: small.len().saturating_sub(MIN_MERGED * table.partitions.len()),
         }
     }
 
@@ -101,7 +106,8 @@ pub(super) fn choose(table: &Table, goal: Goal, horizon: Horizon) -> Vec<Vec<Arc
             let units: Vec<Unit> = run.chunk_by(same_unit).collect();
             match goal {
                 Goal::Flush => groups.push(run.to_vec()),
-                Goal::Tidy => groups.extend(worthwhile(&units, table).map(<[Unit]>::concat)),
+                Goal::Tidy => groups
+                    .extend(unclustered(&units, table).or_else(|| worthwhile(&units, table)).map(<[Unit]>::concat)),
                 Goal::Whole => {
                     groups.extend(all_that_fit(&units, table, horizon.file).into_iter().map(<[Unit]>::concat))
                 }
@@ -115,6 +121,14 @@ pub(super) fn choose(table: &Table, goal: Goal, horizon: Horizon) -> Vec<Vec<Arc
         rows_before < MAX_MERGED_ROWS
     };
     groups.into_iter().take(MAX_GROUPS).take_while(has_room).collect()
+}
+
+/// The first neighbours that are not yet laid out by the table's cluster key, and are enough for two cells.
+fn unclustered<'a>(units: &'a [Unit<'a>], table: &Table) -> Option<&'a [Unit<'a>]> {
+    let key = &table.schema.cluster_key;
+    let runs = units.split(|unit| key.is_empty() || unit[0].contents.clustered_by == *key);
+    let mut fitting = runs.map(|run| &run[..(1..=run.len()).take_while(|&length| fits(&run[..length])).count()]);
+    fitting.find(|run| total(run, |file| file.contents.rows - dead_rows(file)) >= 2 * MIN_CELL_ROWS)
 }
 
 fn worthwhile<'a>(units: &'a [Unit<'a>], table: &Table) -> Option<&'a [Unit<'a>]> {
@@ -131,7 +145,7 @@ fn worthwhile<'a>(units: &'a [Unit<'a>], table: &Table) -> Option<&'a [Unit<'a>]
     };
     let gains = |units: &&[Unit]| {
         let is_small = weight(units) < SMALL_FILE_BYTES * units.len() as u64;
-        units.len() >= MIN_MERGED && (is_small || overlap(units, table))
+        units.len() >= MIN_MERGED && (is_small || overlap(units, table) || !table.schema.cluster_key.is_empty())
     };
     let is_half_dead =
         |unit: &&[Unit]| 100 * total(unit, dead_rows) >= MAX_DEAD_PERCENT * total(unit, |file| file.contents.rows);
@@ -149,8 +163,9 @@ fn all_that_fit<'a>(mut units: &'a [Unit<'a>], table: &Table, newest: FileId) ->
         let length = (2..=units.len()).take_while(|&length| fits(&units[..length])).last().unwrap_or(1);
         let group;
         (group, units) = units.split_at(length);
-        let has_waste =
-            total(group, |file| dead_rows(file) + file.contents.tombstones.len()) > 0 || overlap(group, table);
+        let has_waste = total(group, |file| dead_rows(file) + file.contents.tombstones.len()) > 0
+            || overlap(group, table)
+            || unclustered(group, table).is_some();
         groups.extend((length > 1 || (has_waste && fits(group) && group[0][0].id <= newest)).then_some(group));
     }
     groups

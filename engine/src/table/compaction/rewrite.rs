@@ -8,6 +8,7 @@ use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 use wharf_catalog::{DataFile, Replacement, Schema, Table, Version};
 
+use super::cluster;
 use super::output::{Output, Rows};
 use crate::engine::Core;
 use crate::error::Result;
@@ -41,7 +42,7 @@ pub(super) async fn rewrite(
     let schema = Arc::new(hidden::with_lineage(&keep.columns, 2));
     let reader = FileReader::new(&core.storage, &schema, schema.columns.iter().map(|column| column.id).collect());
     // It keeps to one core, and leaves the others to writers and queries.
-    let limits = WriterLimits { encode_ahead: 0, ..WriterLimits::new(core, 2, None, false) };
+    let limits = WriterLimits { cores: 1, ..WriterLimits::new(core, 2, None, false) };
     let target = Arc::new(WriteTarget { schema: schema.clone(), ..WriteTarget::new(table) });
     let starts = offsets(inputs.iter().map(|file| file.contents.rows));
     let mut history = HistoryWriter::new(core, table, &keep.columns, keep.floor, (files.clone(), lane + 1));
@@ -63,7 +64,9 @@ pub(super) async fn rewrite(
     let numbered: Vec<_> = inputs.iter().cloned().zip(starts.iter().copied()).collect();
     let sources = numbered.chunk_by(|a, b| a.0.is_inline() && b.0.is_inline()).map(|files| living_rows(&reader, files));
     let is_large = u64::from(starts[inputs.len()]) > SORTED_AT_ONCE_ROWS;
-    if is_large && !output.key.is_empty() && inputs.iter().all(is_sorted) {
+    if !schema.cluster_key.is_empty() {
+        cluster::write(core, &numbered, &reader, &mut output).await?;
+    } else if is_large && !output.key.is_empty() && inputs.iter().all(is_sorted) {
         merge(sources.collect(), &mut output).await?;
     } else {
         sort(sources.collect(), limits.buffer_bytes, &mut output).await?;
@@ -71,6 +74,7 @@ pub(super) async fn rewrite(
     let Output { writer, history, numbers, .. } = output;
     let mut outputs: Vec<_> = writer.finish().await?.into_iter().map(|file| file.contents).collect();
     outputs.sort_by_key(|contents| contents.rank);
+    outputs.iter_mut().for_each(|contents| Arc::make_mut(contents).clustered_by.clone_from(&schema.cluster_key));
     let output_starts = offsets(outputs.iter().map(|contents| contents.rows));
     let new_place = move |input: usize, position: u32| {
         let number = Some(numbers[(starts[input] + position) as usize]).filter(|&number| number != LEFT_OUT)?;
@@ -136,11 +140,10 @@ async fn sort(sources: Vec<BoxStream<'static, Result<Rows>>>, buffer_bytes: usiz
         bytes += rows.iter().flatten().map(|column| column.get_buffer_memory_size()).sum::<usize>();
         buffer.extend(rows);
         if let Some(first) = buffer.first().filter(|_| is_last || bytes >= buffer_bytes) {
-            let column = |at: usize| order::join(buffer.iter().map(|rows| rows[at].clone()).collect());
-            let rows = (0..first.len()).map(column).collect::<Result<Rows>>()?;
+            let mut partitions = vec![0; buffer.iter().map(|rows| rows[0].len()).sum()];
+            let pieces = (0..first.len()).map(|at| buffer.iter().map(|rows| rows[at].clone()).collect()).collect();
             (buffer, bytes) = (Vec::new(), 0);
-            let mut partitions = vec![0; rows[0].len()];
-            output.push(order::sort(rows, &mut partitions, &output.key)?, true).await?;
+            output.push(order::sort(pieces, order::join, &mut partitions, &output.key)?, true).await?;
             output.writer.flush().await?;
         }
         if is_last {

@@ -18,9 +18,12 @@ use super::statistics::{self, Bounds};
 use super::{EncodedChunk, PAGE_ROWS, packing, parquet_compression};
 use crate::compression::{Codec, Compressor};
 use crate::error::{Error, Result};
+use crate::table::sketch::Sketch;
 
-/// A page is stored compressed only if that saves this fraction of it: one tenth.
-const WORTHWHILE_SAVING: usize = 10;
+/// A page is stored compressed only if that saves one part in this many.
+const WORTHWHILE_TEXT_SAVING: usize = 10;
+/// Decompressing packed numbers takes longer than all the rest of their scan.
+const WORTHWHILE_PACKED_SAVING: usize = 3;
 /// A smaller page says nothing about how the rest of its chunk will compress.
 const TELLING_PAGE_BYTES: usize = 1024;
 
@@ -38,6 +41,7 @@ pub(super) struct ChunkWriter<'a> {
     bounds: Option<Bounds<'a>>,
     column_index: ColumnIndexBuilder,
     offset_index: OffsetIndexBuilder,
+    pub sketch: Sketch,
 }
 
 impl<'a> ChunkWriter<'a> {
@@ -62,6 +66,7 @@ impl<'a> ChunkWriter<'a> {
             bounds: None,
             column_index: ColumnIndexBuilder::new(column.physical_type()),
             offset_index: OffsetIndexBuilder::new(),
+            sketch: Sketch::default(),
         }
     }
 
@@ -114,7 +119,7 @@ impl<'a> ChunkWriter<'a> {
             body.extend_from_slice(&present.sliced()[..rows.div_ceil(8)]);
         }
         let level_bytes = body.len();
-        let is_compressed = self.append_compressed(values, &mut body)?;
+        let is_compressed = self.append_compressed(encoding, values, &mut body)?;
         if !is_compressed {
             body.extend_from_slice(values);
         }
@@ -140,13 +145,15 @@ impl<'a> ChunkWriter<'a> {
     }
 
     /// Leaves `body` as it was, and returns false, where compression is not worth its while.
-    fn append_compressed(&mut self, values: &[u8], body: &mut Vec<u8>) -> Result<bool> {
+    fn append_compressed(&mut self, encoding: Encoding, values: &[u8], body: &mut Vec<u8>) -> Result<bool> {
         if !self.compression_pays {
             return Ok(false);
         }
         let start = body.len();
         let size = self.compressor.append(values, body)?;
-        let pays = size + values.len() / WORTHWHILE_SAVING < values.len();
+        let is_text = encoding == Encoding::DELTA_LENGTH_BYTE_ARRAY;
+        let least_saving = values.len() / if is_text { WORTHWHILE_TEXT_SAVING } else { WORTHWHILE_PACKED_SAVING };
+        let pays = size + least_saving < values.len();
         if !pays {
             body.truncate(start);
             self.compression_pays = values.len() < TELLING_PAGE_BYTES;
@@ -169,7 +176,7 @@ impl<'a> ChunkWriter<'a> {
         Ok(written)
     }
 
-    pub fn finish(self) -> Result<EncodedChunk> {
+    pub fn finish(self) -> Result<(EncodedChunk, Sketch)> {
         let nulls = self.rows_written - self.value_count();
         let pages = self.pages.into_inner()?;
         let metadata = ColumnChunkMetaData::builder(self.column.clone())
@@ -191,6 +198,6 @@ impl<'a> ChunkWriter<'a> {
             column_index: Some(self.column_index.build()?),
             offset_index: Some(self.offset_index.build()),
         };
-        Ok(EncodedChunk::Own { pages: pages.into(), summary })
+        Ok((EncodedChunk::Own { pages: pages.into(), summary }, self.sketch))
     }
 }

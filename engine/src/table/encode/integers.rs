@@ -10,6 +10,9 @@ use super::chunk::ChunkWriter;
 use super::statistics::{Bounds, integer_bytes};
 use super::{EncodedChunk, packing};
 use crate::error::Result;
+use crate::kernels::presence::extend_with_present;
+use crate::kernels::vectorized;
+use crate::table::sketch::Sketch;
 
 /// What an entry of a sorted dictionary takes once compressed, roughly.
 const DICTIONARY_ENTRY_BITS: usize = 16;
@@ -35,19 +38,22 @@ fn gatherer(data_type: &DataType) -> Option<Gather> {
 
 /// Appends the values that are not NULL.
 fn gather<T: ArrowPrimitiveType>(array: &dyn Array, widen: impl Fn(T::Native) -> i64, out: &mut Vec<i64>) {
-    let values = array.as_primitive::<T>().values();
-    let mut append = |(start, end): (usize, usize)| out.extend(values[start..end].iter().map(|&value| widen(value)));
-    match array.nulls() {
-        Some(nulls) => nulls.valid_slices().for_each(append),
-        None => append((0, values.len())),
-    }
+    let (values, mut dense) = (&array.as_primitive::<T>().values()[..], Vec::new());
+    array.nulls().iter().for_each(|nulls| extend_with_present(&mut dense, values, nulls.inner()));
+    let present = if array.nulls().is_some() { &dense } else { values };
+    let start = out.len();
+    out.resize(start + present.len(), 0);
+    vectorized(
+        #[inline(always)]
+        || out[start..].iter_mut().zip(present).for_each(|(slot, &value)| *slot = widen(value)),
+    );
 }
 
 pub(super) fn handles(data_type: &DataType) -> bool {
     gatherer(data_type).is_some()
 }
 
-pub(super) fn encode(arrays: &[&ArrayRef], mut chunk: ChunkWriter) -> Result<EncodedChunk> {
+pub(super) fn encode(arrays: &[&ArrayRef], mut chunk: ChunkWriter) -> Result<(EncodedChunk, Sketch)> {
     let mut values = Vec::with_capacity(chunk.value_count());
     for array in arrays {
         gatherer(array.data_type()).expect("the encoder was chosen for this type")(array.as_ref(), &mut values);
@@ -57,6 +63,7 @@ pub(super) fn encode(arrays: &[&ArrayRef], mut chunk: ChunkWriter) -> Result<Enc
     let overall = extremes.iter().flatten().copied().reduce(|(min, max), (low, high)| (min.min(low), max.max(high)));
     let dictionary = overall.and_then(|(min, max)| Dictionary::if_smaller(&values, min, max));
 
+    chunk.sketch.add_numbers(dictionary.as_ref().map_or(&values, |dictionary| &dictionary.entries));
     let physical = chunk.column().physical_type();
     let mut encoded = Vec::new();
     if let Some(Dictionary { entries, .. }) = &dictionary {
@@ -84,7 +91,10 @@ pub(super) fn encode(arrays: &[&ArrayRef], mut chunk: ChunkWriter) -> Result<Enc
 
 fn min_max(values: &[i64]) -> Option<(i64, i64)> {
     let first = *values.first()?;
-    Some(values.iter().fold((first, first), |(min, max), &value| (min.min(value), max.max(value))))
+    Some(vectorized(
+        #[inline(always)]
+        || values.iter().fold((first, first), |(min, max), &value| (min.min(value), max.max(value))),
+    ))
 }
 
 /// The distinct values of a narrow range, found with a table and no hashing.

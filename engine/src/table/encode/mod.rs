@@ -10,7 +10,7 @@ mod general;
 mod integers;
 mod packing;
 #[cfg(test)]
-mod samples;
+pub(crate) mod samples;
 mod statistics;
 mod strings;
 #[cfg(test)]
@@ -34,11 +34,13 @@ use parquet::schema::types::{ColumnDescPtr, TypePtr};
 use self::chunk::ChunkWriter;
 use self::general::GeneralEncoder;
 pub(crate) use self::strings::dictionary_of;
+pub(super) use self::strings::with_one_dictionary;
+use super::sketch::Sketch;
 use crate::compression::{Codec, Compressor};
 use crate::error::{Error, Result};
 
 /// The unit that a selective scan or a key look-up has to decode.
-pub(super) const PAGE_ROWS: usize = 16 * 1024;
+pub(super) const PAGE_ROWS: usize = 8 * 1024;
 /// What a footer and its page indexes take for each column chunk and each page, at most.
 const FOOTER_BYTES_PER_CHUNK: u64 = 300;
 const FOOTER_BYTES_PER_PAGE: u64 = 170;
@@ -47,7 +49,8 @@ pub(crate) struct FileEncoder {
     schema: SchemaRef,
     root: TypePtr,
     properties: WriterPropertiesPtr,
-    codec: Codec,
+    /// Tables have no choice of codec.
+    export_codec: Option<Codec>,
     columns: Vec<ColumnEncoder>,
 }
 
@@ -59,16 +62,17 @@ enum ColumnEncoder {
 
 impl FileEncoder {
     pub fn new(schema: SchemaRef) -> Result<Self> {
-        Self::with(schema, Codec::Zstd, false)
+        Self::with(schema, None)
     }
 
     /// For files that other programs read: lists and maps have the standard names, and no Arrow
     /// schema asks for types that only recent readers know.
     pub fn for_export(schema: SchemaRef, codec: Codec) -> Result<Self> {
-        Self::with(schema, codec, true)
+        Self::with(schema, Some(codec))
     }
 
-    fn with(schema: SchemaRef, codec: Codec, is_exported: bool) -> Result<Self> {
+    fn with(schema: SchemaRef, export_codec: Option<Codec>) -> Result<Self> {
+        let (codec, is_exported) = (export_codec.unwrap_or(Codec::Zstd), export_codec.is_some());
         let mut properties = WriterProperties::builder()
             .set_compression(parquet_compression(codec)?)
             .set_coerce_types(is_exported)
@@ -87,37 +91,45 @@ impl FileEncoder {
             .map(|leaf| leaves.column(leaf));
         let encoder = |(field, leaf): (&FieldRef, ColumnDescPtr)| {
             Ok(match field.data_type() {
-                DataType::Utf8View | DataType::BinaryView if field.is_nullable() => ColumnEncoder::Strings(leaf),
-                other if integers::handles(other) && field.is_nullable() => ColumnEncoder::Integers(leaf),
-                _ => ColumnEncoder::General(GeneralEncoder::new(field.clone(), properties.clone())?),
+                other if !has_own_pages(other) || !field.is_nullable() => {
+                    ColumnEncoder::General(GeneralEncoder::new(field.clone(), properties.clone())?)
+                }
+                DataType::Utf8View | DataType::BinaryView => ColumnEncoder::Strings(leaf),
+                _ => ColumnEncoder::Integers(leaf),
             })
         };
         let columns = schema.fields().iter().zip(first_leaves).map(encoder).collect::<Result<_>>()?;
-        Ok(Self { schema, root: leaves.root_schema_ptr(), properties, codec, columns })
+        Ok(Self { schema, root: leaves.root_schema_ptr(), properties, export_codec, columns })
     }
 
     /// Columns are matched by position. A `Utf8View` column may also arrive, in any of the batches,
-    /// as `Dictionary(Int32, Utf8View)`.
+    /// as `Dictionary(Int32, Utf8View)`, and one that is stored as integers may arrive as those.
     pub fn encode_row_group(&self, batches: &[RecordBatch]) -> Result<EncodedRowGroup> {
         let rows = batches.iter().map(RecordBatch::num_rows).sum();
-        let mut chunks = Vec::new();
+        let (mut chunks, mut sketches) = (Vec::new(), Vec::new());
         if rows == 0 {
-            return Ok(EncodedRowGroup { rows, chunks });
+            return Ok(EncodedRowGroup { rows, chunks, sketches });
         }
-        let mut compressor = Compressor::new(self.codec);
+        let mut compressor = self.export_codec.map_or_else(Compressor::hasty, |codec| Ok(Compressor::new(codec)))?;
         for (position, (field, column)) in self.schema.fields().iter().zip(&self.columns).enumerate() {
             let arrays = batches.iter().map(|batch| column_of(batch, position, field)).collect::<Result<Vec<_>>>()?;
-            match column {
+            let (chunk, sketch) = match column {
                 ColumnEncoder::Integers(leaf) => {
-                    chunks.push(integers::encode(&arrays, ChunkWriter::new(leaf, &arrays, &mut compressor))?);
+                    integers::encode(&arrays, ChunkWriter::new(leaf, &arrays, &mut compressor))?
                 }
                 ColumnEncoder::Strings(leaf) => {
-                    chunks.push(strings::encode(&arrays, ChunkWriter::new(leaf, &arrays, &mut compressor))?);
+                    strings::encode(&arrays, ChunkWriter::new(leaf, &arrays, &mut compressor))?
                 }
-                ColumnEncoder::General(encoder) => chunks.extend(encoder.encode(&arrays)?),
-            }
+                ColumnEncoder::General(encoder) => {
+                    chunks.extend(encoder.encode(&arrays)?);
+                    sketches.push(None);
+                    continue;
+                }
+            };
+            chunks.push(chunk);
+            sketches.push(Some(sketch));
         }
-        Ok(EncodedRowGroup { rows, chunks })
+        Ok(EncodedRowGroup { rows, chunks, sketches })
     }
 
     /// The sink is given a few kilobytes at a time, so it should do its own buffering.
@@ -126,6 +138,11 @@ impl FileEncoder {
             file: SerializedFileWriter::new(Lent(Some(sink)), self.root.clone(), self.properties.clone())?,
         })
     }
+}
+
+/// A chunk of such a type has a dictionary for all its pages or for none.
+pub(super) fn has_own_pages(data_type: &DataType) -> bool {
+    matches!(data_type, DataType::Utf8View | DataType::BinaryView) || integers::handles(data_type)
 }
 
 fn parquet_compression(codec: Codec) -> Result<Compression> {
@@ -145,6 +162,7 @@ fn column_of<'a>(batch: &'a RecordBatch, position: usize, field: &FieldRef) -> R
         DataType::Dictionary(key, value) => {
             (&**key, &**value, expected) == (&DataType::Int32, &DataType::Utf8View, &DataType::Utf8View)
         }
+        DataType::Int32 | DataType::Int64 if integers::handles(expected) && field.is_nullable() => true,
         other => other.equals_datatype(expected),
     };
     match batch.columns().get(position) {
@@ -159,6 +177,8 @@ fn column_of<'a>(batch: &'a RecordBatch, position: usize, field: &FieldRef) -> R
 pub(crate) struct EncodedRowGroup {
     rows: usize,
     chunks: Vec<EncodedChunk>,
+    /// One for each column.
+    pub(super) sketches: Vec<Option<Sketch>>,
 }
 
 impl EncodedRowGroup {

@@ -2,6 +2,8 @@
 
 use parquet::basic::Type;
 
+use crate::kernels::vectorized;
+
 const DELTA_BLOCK: usize = 256;
 const MINIBLOCKS: usize = 4;
 const MINIBLOCK: usize = DELTA_BLOCK / MINIBLOCKS;
@@ -61,6 +63,14 @@ pub(super) fn put_indexes(indexes: &[u32], dictionary_len: usize, out: &mut Vec<
 
 /// `DELTA_BINARY_PACKED`. Differences wrap around at the width of the `physical` type.
 pub(super) fn put_deltas(values: &[i64], physical: Type, out: &mut Vec<u8>) {
+    vectorized(
+        #[inline(always)]
+        || put_delta_blocks(values, physical, out),
+    );
+}
+
+#[inline(always)]
+fn put_delta_blocks(values: &[i64], physical: Type, out: &mut Vec<u8>) {
     put_varint(DELTA_BLOCK as u64, out);
     put_varint(MINIBLOCKS as u64, out);
     put_varint(values.len() as u64, out);

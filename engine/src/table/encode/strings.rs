@@ -4,10 +4,13 @@
 //! after that a row costs one table look-up.
 
 use std::ops::Range;
+use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray};
-use arrow::buffer::{NullBuffer, ScalarBuffer};
-use arrow::datatypes::Int32Type;
+use arrow::array::{
+    Array, ArrayRef, AsArray, BinaryViewArray, ByteView, DictionaryArray, Int32Array, NullBufferBuilder,
+};
+use arrow::buffer::{Buffer, NullBuffer, ScalarBuffer};
+use arrow::datatypes::{ArrowNativeType, DataType, Int32Type, ToByteSlice};
 use foldhash::HashMap;
 use parquet::basic::{Encoding, Type};
 
@@ -15,15 +18,19 @@ use super::chunk::ChunkWriter;
 use super::statistics::Bounds;
 use super::{EncodedChunk, PAGE_ROWS, packing};
 use crate::error::Result;
+use crate::kernels::presence::{extend_with_present, spread};
+use crate::kernels::views::INLINE_BYTES;
+use crate::table::sketch::Sketch;
 
-const MAX_PAGE_BYTES: usize = 1 << 20;
+/// A look-up has to decompress a whole page for one value.
+const MAX_PAGE_BYTES: usize = 64 << 10;
 const MAX_DICTIONARY_BYTES: usize = 2 << 20;
 /// A dictionary is given up if it has found next to no repeats after this many values.
 const SAMPLE_VALUES: usize = 4096;
-/// The longest string that an Arrow view holds in itself.
-const INLINE_BYTES: usize = 12;
+/// After a sort, text lies scattered. It is asked for this many rows before it is copied.
+const ROWS_AHEAD: usize = 16;
 
-pub(super) fn encode(arrays: &[&ArrayRef], chunk: ChunkWriter) -> Result<EncodedChunk> {
+pub(super) fn encode(arrays: &[&ArrayRef], chunk: ChunkWriter) -> Result<(EncodedChunk, Sketch)> {
     let parts: Vec<Part> = arrays.iter().map(|array| Part::new(array)).collect();
     match Dictionary::if_repetitive(&parts, chunk.value_count()) {
         Some((dictionary, indexes)) => write_indexes(&dictionary, &indexes, chunk),
@@ -37,6 +44,27 @@ pub(crate) fn dictionary_of(array: &ArrayRef) -> Option<(BinaryViewArray, Vec<u3
     let parts = [Part::new(array)];
     let (dictionary, indexes) = Dictionary::if_repetitive(&parts, array.len() - array.logical_null_count())?;
     Some((BinaryViewArray::from_iter_values(dictionary.entries.iter().map(|entry| entry.bytes)), indexes))
+}
+
+/// The pieces of a text column as one array with a dictionary. `None` for other types, or if too few values repeat.
+pub(in crate::table) fn with_one_dictionary(pieces: &[ArrayRef]) -> Option<ArrayRef> {
+    let is_text = |piece: &ArrayRef| matches!(piece.data_type(), DataType::Utf8View | DataType::Dictionary(..));
+    let parts: Vec<Part> =
+        pieces.iter().map(|piece| is_text(piece).then(|| Part::new(piece))).collect::<Option<_>>()?;
+    let mut present = NullBufferBuilder::new(parts.iter().map(|part| part.rows).sum());
+    for part in &parts {
+        match &part.nulls {
+            Some(nulls) => present.append_buffer(nulls),
+            None => present.append_n_non_nulls(part.rows),
+        }
+    }
+    let (rows, nulls) = (present.len(), present.finish());
+    let (dictionary, indexes) =
+        Dictionary::if_repetitive(&parts, rows - nulls.as_ref().map_or(0, NullBuffer::null_count))?;
+    let entries = BinaryViewArray::from_iter_values(dictionary.entries.iter().map(|entry| entry.bytes));
+    let keys = Buffer::from_vec(nulls.as_ref().map(|nulls| spread(&indexes, nulls.inner())).unwrap_or(indexes));
+    let keys = Int32Array::new(keys.into(), nulls);
+    Some(Arc::new(DictionaryArray::try_new(keys, Arc::new(entries.to_string_view().ok()?)).ok()?))
 }
 
 /// One batch's share of the column.
@@ -63,11 +91,12 @@ impl Part {
         }
     }
 
-    /// The runs of non-null rows among `rows`.
-    fn runs(&self, rows: Range<usize>) -> Vec<Range<usize>> {
-        let Some(nulls) = &self.nulls else { return vec![rows] };
-        let present = nulls.inner().slice(rows.start, rows.len());
-        present.set_slices().map(|(start, end)| rows.start + start..rows.start + end).collect()
+    /// The slots of those of `rows` that are not NULL.
+    fn present<'a, T: ArrowNativeType>(&self, slots: &'a [T], rows: Range<usize>, dense: &'a mut Vec<T>) -> &'a [T] {
+        let Some(nulls) = &self.nulls else { return &slots[rows] };
+        dense.clear();
+        extend_with_present(dense, &slots[rows.clone()], &nulls.inner().slice(rows.start, rows.len()));
+        dense
     }
 
     /// Equal for parts whose `values` are the same memory, however they were rewrapped.
@@ -85,9 +114,9 @@ struct Value<'a> {
 }
 
 impl<'a> Value<'a> {
-    #[inline]
-    fn at(values: &'a BinaryViewArray, position: usize) -> Self {
-        let bytes = values.value(position);
+    #[inline(always)]
+    fn of(view: &'a u128, values: &'a BinaryViewArray) -> Self {
+        let bytes = bytes_of(view, values);
         let prefix = match (bytes.first_chunk(), bytes.first_chunk(), bytes.last_chunk()) {
             (Some(start), ..) => u128::from_be_bytes(*start),
             (None, Some(start), Some(end)) if bytes.len() > INLINE_BYTES => {
@@ -95,9 +124,18 @@ impl<'a> Value<'a> {
                 u128::from(u64::from_be_bytes(*start)) << 64 | u128::from(rest)
             }
             // Arrow pads an inline string with zeros.
-            _ => (values.views()[position] >> 32).swap_bytes(),
+            _ => (*view >> 32).swap_bytes(),
         };
         Self { prefix, bytes }
+    }
+}
+
+#[inline(always)]
+fn bytes_of<'a>(view: &'a u128, values: &'a BinaryViewArray) -> &'a [u8] {
+    let ByteView { length, buffer_index, offset, .. } = ByteView::from(*view);
+    match length as usize {
+        length @ ..=INLINE_BYTES => &view.to_byte_slice()[size_of::<u32>()..][..length],
+        length => &values.data_buffers()[buffer_index as usize][offset as usize..][..length],
     }
 }
 
@@ -136,24 +174,37 @@ impl<'a> Dictionary<'a> {
         let mut dictionary = Self::default();
         let mut indexes = Vec::with_capacity(count);
         let mut translations: HashMap<Vec<usize>, Vec<u32>> = HashMap::default();
+        let (mut dense_keys, mut dense_rows) = (Vec::new(), Vec::new());
+        let every_row: Vec<u32> = (0..SAMPLE_VALUES as u32).collect();
         for part in parts {
             let mut keyed = part.keys.as_ref().map(|keys| {
                 (keys, translations.entry(part.values_identity()).or_insert_with(|| vec![UNSEEN; part.values.len()]))
             });
+            let views = &part.values.views()[..];
             for start in (0..part.rows).step_by(SAMPLE_VALUES) {
-                for run in part.runs(start..part.rows.min(start + SAMPLE_VALUES)) {
-                    let Some((keys, translation)) = &mut keyed else {
-                        indexes.extend(run.map(|row| dictionary.index_of(&part.values, row)));
-                        continue;
-                    };
+                let rows = start..part.rows.min(start + SAMPLE_VALUES);
+                if let Some((keys, translation)) = &mut keyed {
                     let translation = translation.as_mut_slice();
-                    indexes.extend(keys[run].iter().map(|&key| {
+                    indexes.extend(part.present(keys, rows, &mut dense_keys).iter().map(|&key| {
                         let index = &mut translation[key as usize];
                         if *index == UNSEEN {
-                            *index = dictionary.add_entry_of(&part.values, key as usize);
+                            *index = dictionary.add(&views[key as usize], &part.values);
                         }
                         *index
                     }));
+                } else {
+                    dense_rows.clear();
+                    match &part.nulls {
+                        Some(nulls) => extend_with_present(
+                            &mut dense_rows,
+                            &every_row[..rows.len()],
+                            &nulls.inner().slice(start, rows.len()),
+                        ),
+                        None => dense_rows.extend_from_slice(&every_row[..rows.len()]),
+                    }
+                    indexes.extend(
+                        dense_rows.iter().map(|&row| dictionary.index_of(&views[start + row as usize], &part.values)),
+                    );
                 }
                 let distinct = dictionary.entries.len();
                 let looks_unique = indexes.len() >= SAMPLE_VALUES && distinct > indexes.len() - indexes.len() / 20;
@@ -165,24 +216,20 @@ impl<'a> Dictionary<'a> {
         (count > 0).then_some((dictionary, indexes))
     }
 
-    #[inline]
-    fn index_of(&mut self, values: &'a BinaryViewArray, position: usize) -> u32 {
-        let view = values.views()[position];
-        let known = if view as u32 as usize <= INLINE_BYTES {
-            self.short.get(&view)
-        } else {
-            self.long.get(values.value(position))
-        };
-        known.copied().unwrap_or_else(|| self.add_entry_of(values, position))
+    #[inline(always)]
+    fn index_of(&mut self, view: &'a u128, values: &'a BinaryViewArray) -> u32 {
+        let is_short = *view as u32 as usize <= INLINE_BYTES;
+        let known = if is_short { self.short.get(view) } else { self.long.get(bytes_of(view, values)) };
+        known.copied().unwrap_or_else(|| self.add(view, values))
     }
 
     /// Finds the string if it is there already.
     #[cold]
-    fn add_entry_of(&mut self, values: &'a BinaryViewArray, position: usize) -> u32 {
-        let value = Value::at(values, position);
+    fn add(&mut self, view: &'a u128, values: &'a BinaryViewArray) -> u32 {
+        let value = Value::of(view, values);
         let next = self.entries.len() as u32;
         let index = if value.bytes.len() <= INLINE_BYTES {
-            *self.short.entry(values.views()[position]).or_insert(next)
+            *self.short.entry(*view).or_insert(next)
         } else {
             *self.long.entry(value.bytes).or_insert(next)
         };
@@ -194,12 +241,17 @@ impl<'a> Dictionary<'a> {
     }
 }
 
-fn write_indexes<'a>(dictionary: &Dictionary<'a>, indexes: &[u32], mut chunk: ChunkWriter<'a>) -> Result<EncodedChunk> {
+fn write_indexes<'a>(
+    dictionary: &Dictionary<'a>,
+    indexes: &[u32],
+    mut chunk: ChunkWriter<'a>,
+) -> Result<(EncodedChunk, Sketch)> {
     let entries = &dictionary.entries;
     let mut encoded = Vec::with_capacity(dictionary.bytes);
     for entry in entries {
         encoded.extend_from_slice(&(entry.bytes.len() as u32).to_le_bytes());
         encoded.extend_from_slice(entry.bytes);
+        chunk.sketch.add_bytes(entry.bytes);
     }
     chunk.write_dictionary(entries.len(), &encoded)?;
     for (rows, range) in chunk.full_pages() {
@@ -217,12 +269,21 @@ fn write_indexes<'a>(dictionary: &Dictionary<'a>, indexes: &[u32], mut chunk: Ch
     chunk.finish()
 }
 
-fn write_values<'a>(parts: &'a [Part], mut chunk: ChunkWriter<'a>) -> Result<EncodedChunk> {
+fn write_values<'a>(parts: &'a [Part], mut chunk: ChunkWriter<'a>) -> Result<(EncodedChunk, Sketch)> {
     let mut page = OpenPage::default();
     for part in parts {
+        let views = &part.values.views()[..];
         for row in 0..part.rows {
+            if let Some(later) = views.get(row + ROWS_AHEAD).map(|&view| ByteView::from(view))
+                && later.length as usize > INLINE_BYTES
+                && let Some(buffer) = part.values.data_buffers().get(later.buffer_index as usize)
+            {
+                buffer.get(later.offset as usize).into_iter().for_each(crate::kernels::prefetch);
+            }
             if part.nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)) {
-                page.push(Value::at(&part.values, part.keys.as_ref().map_or(row, |keys| keys[row] as usize)));
+                let value = Value::of(&views[part.keys.as_ref().map_or(row, |keys| keys[row] as usize)], &part.values);
+                chunk.sketch.add_bytes(value.bytes);
+                page.push(value);
             }
             page.rows += 1;
             if page.rows == PAGE_ROWS || page.bytes.len() >= MAX_PAGE_BYTES {

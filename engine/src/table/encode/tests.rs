@@ -222,7 +222,7 @@ fn long_values_make_short_pages_and_short_bounds() {
     assert!(rows_of(open(&file)).columns() == rows.columns());
     assert_statistics(&file, &rows, 0, "long values");
     let metadata = open(&file).metadata().clone();
-    assert_eq!(metadata.offset_index().unwrap()[0][0].page_locations().len(), 4);
+    assert_eq!(metadata.offset_index().unwrap()[0][0].page_locations().len(), 8);
     let bounds = metadata.row_group(0).column(0).statistics().unwrap();
     assert_eq!(bounds.max_bytes_opt().unwrap().len(), statistics::MAX_BOUND_BYTES);
     assert!(!bounds.min_is_exact() && !bounds.max_is_exact());
@@ -243,6 +243,6 @@ fn a_batch_of_another_shape_is_refused() {
         let encoder = FileEncoder::new(schema_of(types)).unwrap();
         encoder.encode_row_group(std::slice::from_ref(&batch)).err().unwrap().to_string()
     };
-    assert_eq!(refusal(&[DataType::Int64]), "column c1 is stored as Int64, not Int32");
+    assert_eq!(refusal(&[DataType::Float64]), "column c1 is stored as Float64, not Int32");
     assert_eq!(refusal(&[DataType::Int32, DataType::Int32]), "a batch to be stored lacks column c2");
 }

@@ -41,7 +41,7 @@ impl HistoryWriter {
         let reader = FileReader::new(&core.storage, &schema, schema.columns.iter().map(|column| column.id).collect());
         let partitions = vec![PartitionSpec { name: table.name.clone(), bounds: Bounds::All }];
         let target = Arc::new(WriteTarget { schema, partitions, ..WriteTarget::new(table) });
-        let limits = WriterLimits { encode_ahead: 0, ..WriterLimits::new(core, 2, None, false) };
+        let limits = WriterLimits { cores: 1, ..WriterLimits::new(core, 2, None, false) };
         Self { floor, reader, writer: TableWriter::new(core, target, files, lane, limits) }
     }
 

@@ -1,28 +1,25 @@
 //! Key blocks: the catalog knows the first and last key of every few thousand rows of a sorted file,
-//! so a look-up reads one page of each key column. The blocks last read stay in memory.
+//! so a look-up reads two pages of each key column. The blocks last read stay in memory.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, BinaryArray};
-use datafusion::execution::cache::lru_queue::LruQueue;
-use parking_lot::Mutex;
 use roaring::RoaringBitmap;
 use wharf_catalog::{Column, ColumnId, DataFile, KeyBlock, Schema};
 
 use super::encoding::{bound, encode};
 use crate::error::{Error, Result};
 use crate::table::Storage;
-use crate::table::encode::PAGE_ROWS;
+use crate::table::cache::Cache;
 use crate::table::merge::Run;
 use crate::table::read::FileReader;
 
-/// What an entry costs besides its keys.
-const ENTRY_BYTES: usize = 512;
+const BLOCK_ROWS: usize = 16 << 10;
 
-pub(super) type Block = Run<BlockRows>;
+pub(in crate::table) type Block = Run<BlockRows>;
 
-pub(super) struct BlockRows {
+pub(in crate::table) struct BlockRows {
     pub start: u32,
     /// The encoded values that decide between two rows of a key.
     pub order: Option<BinaryArray>,
@@ -31,7 +28,7 @@ pub(super) struct BlockRows {
 /// The blocks of one row group.
 pub(in crate::table) fn describe_blocks(key: &[ArrayRef]) -> Result<Vec<KeyBlock>> {
     let describe = |offset: usize| {
-        let rows = PAGE_ROWS.min(key[0].len() - offset);
+        let rows = BLOCK_ROWS.min(key[0].len() - offset);
         let keys = encode(&key.iter().map(|column| column.slice(offset, rows)).collect::<Vec<_>>())?;
         Ok(KeyBlock {
             start: offset as u32,
@@ -41,7 +38,7 @@ pub(in crate::table) fn describe_blocks(key: &[ArrayRef]) -> Result<Vec<KeyBlock
             repeats_keys: (1..rows).any(|row| keys.value(row - 1) == keys.value(row)),
         })
     };
-    (0..key[0].len()).step_by(PAGE_ROWS).map(describe).collect()
+    (0..key[0].len()).step_by(BLOCK_ROWS).map(describe).collect()
 }
 
 /// The blocks of a file that may hold a key between two bounds.
@@ -65,34 +62,8 @@ pub(in crate::table) fn are_distinct<'a>(files: impl Iterator<Item = &'a Arc<Dat
         && blocks.is_sorted_by(|(partition, block), (other, next)| partition != other || block.last < next.first)
 }
 
-/// A file's path, the block's first row, and the column of its order.
-type CacheKey = (String, u32, Option<ColumnId>);
-
-pub(in crate::table) struct BlockCache {
-    limit_bytes: usize,
-    /// With the bytes that they hold.
-    blocks: Mutex<(LruQueue<CacheKey, Arc<Block>>, usize)>,
-}
-
-impl BlockCache {
-    pub fn new(limit_bytes: usize) -> Self {
-        Self { limit_bytes, blocks: Mutex::new((LruQueue::new(), 0)) }
-    }
-
-    fn put(&self, key: CacheKey, block: Arc<Block>) {
-        let size = |block: Arc<Block>| {
-            ENTRY_BYTES + block.rows.order.iter().chain([&block.keys]).map(Array::get_buffer_memory_size).sum::<usize>()
-        };
-        let (blocks, bytes) = &mut *self.blocks.lock();
-        *bytes += size(block.clone());
-        *bytes -= blocks.put(key, block).map_or(0, size);
-        while *bytes > self.limit_bytes
-            && let Some((_, oldest)) = blocks.pop()
-        {
-            *bytes -= size(oldest);
-        }
-    }
-}
+/// By a file's path, the block's first row, and the column of its order.
+pub(in crate::table) type BlockCache = Cache<(String, u32, Option<ColumnId>), Arc<Block>>;
 
 pub(super) struct BlockReader {
     storage: Arc<Storage>,
@@ -114,7 +85,7 @@ impl BlockReader {
         // Inline rows are in memory already, and soon gone.
         let cache_key = (!file.is_inline()).then(|| (file.contents.path.clone(), start, self.order));
         let cache = &self.storage.key_blocks;
-        if let Some(block) = cache_key.as_ref().and_then(|key| cache.blocks.lock().0.get(key).cloned()) {
+        if let Some(block) = cache_key.as_ref().and_then(|key| cache.get(key)) {
             return Ok(block);
         }
         let mut positions = RoaringBitmap::new();
@@ -126,7 +97,8 @@ impl BlockReader {
         let (key, order) = columns.split_at(self.key_columns);
         let order = self.order.map(|_| encode(order)).transpose()?;
         let block = Arc::new(Run { keys: encode(key)?, rows: BlockRows { start, order } });
-        cache_key.into_iter().for_each(|key| cache.put(key, block.clone()));
+        let bytes = block.rows.order.iter().chain([&block.keys]).map(Array::get_buffer_memory_size).sum();
+        cache_key.into_iter().for_each(|key| cache.put(key, block.clone(), bytes));
         Ok(block)
     }
 }

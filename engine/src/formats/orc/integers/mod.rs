@@ -6,9 +6,11 @@
 use super::damaged;
 use super::input::{Input, WINDOW, Window};
 use crate::error::Result;
+use crate::kernels::unpack::{BitOrder, MAX_NARROW_WIDTH, unpack};
 
 /// The most values in one run.
 const MAX_RUN: usize = 512;
+const MIN_VECTOR_RUN: usize = 16;
 /// The bit widths that version 2 can name.
 const WIDTHS: [u8; 32] = [
     1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 26, 28, 30, 32, 40, 48, 56,
@@ -60,12 +62,13 @@ impl Integers {
     pub fn next(&mut self, count: usize) -> Result<&[i64]> {
         self.values.copy_within(self.start..self.end, 0);
         (self.start, self.end) = (0, self.end - self.start);
+        let mut narrow = [0; MAX_RUN];
         while self.end < count {
             if self.values.len() < self.end + MAX_RUN {
                 self.values.resize(self.end + 2 * MAX_RUN, 0);
             }
             let run = self.values[self.end..].first_chunk_mut().expect("there is room for a run");
-            let mut reader = RunReader { window: self.input.window()?, at: 0, sign: self.sign };
+            let mut reader = RunReader { window: self.input.window()?, at: 0, sign: self.sign, narrow: &mut narrow };
             let length = match (self.version, reader.window[0] >> 6) {
                 (Version::One, _) => reader.version_one(run),
                 (Version::Two, 0) => reader.short_repeat(run),
@@ -87,6 +90,7 @@ struct RunReader<'a> {
     window: &'a Window,
     at: usize,
     sign: Sign,
+    narrow: &'a mut [u32; MAX_RUN],
 }
 
 impl RunReader<'_> {
@@ -172,6 +176,13 @@ impl RunReader<'_> {
     #[inline]
     fn unpack(&mut self, out: &mut [i64], width: usize, mut finish: impl FnMut(u64) -> i64) {
         let mut bit = self.at * 8;
+        if width <= MAX_NARROW_WIDTH && out.len() >= MIN_VECTOR_RUN {
+            let narrow = &mut self.narrow[..out.len().next_multiple_of(8)];
+            unpack(&self.window[self.at % WINDOW..], width, BitOrder::HighFirst, narrow);
+            out.iter_mut().zip(&*narrow).for_each(|(value, &stored)| *value = finish(stored.into()));
+            self.at = (bit + out.len() * width).div_ceil(8);
+            return;
+        }
         for value in out {
             *value = finish(self.word_at(bit / 8) << (bit % 8) >> (64 - width));
             bit += width;
@@ -219,17 +230,34 @@ fn fill_steps(out: &mut [i64], first: i64, step: i64) {
     }
 }
 
-/// A decimal's digits: a signed varint of up to 128 bits.
-pub(super) fn wide_varint(input: &mut Input) -> Result<i128> {
-    let mut stored = 0u128;
-    for (position, &byte) in input.window()?[..128usize.div_ceil(7)].iter().enumerate() {
-        stored |= u128::from(byte & 0x7f) << (7 * position);
-        if byte < 0x80 {
-            input.consume(position + 1)?;
-            return Ok((stored >> 1) as i128 ^ -((stored & 1) as i128));
+/// The digits of decimals: signed varints of up to 128 bits.
+pub(super) fn wide_varints(input: &mut Input, count: usize) -> Result<Vec<i128>> {
+    const MAX_BYTES: usize = 128usize.div_ceil(7);
+    const MORE: u64 = u64::from_le_bytes([0x80; 8]);
+    let mut values = Vec::with_capacity(count.min(WINDOW));
+    while values.len() < count {
+        let (window, mut at) = (input.window()?, 0);
+        while at < WINDOW - MAX_BYTES && values.len() < count {
+            let word = u64::from_le_bytes(*window[at..].first_chunk().expect("a window has a word to spare"));
+            let last_byte = !word & MORE;
+            let stored = if last_byte != 0 {
+                at += last_byte.trailing_zeros() as usize / 8 + 1;
+                // Closes the gaps between groups of 7 bits, then of 14, then of 28.
+                let groups = word & (last_byte ^ (last_byte - 1)) & !MORE;
+                let groups = (groups & 0x007F_007F_007F_007F) | (groups & 0x7F00_7F00_7F00_7F00) >> 1;
+                let groups = (groups & 0x0000_3FFF_0000_3FFF) | (groups & 0x3FFF_0000_3FFF_0000) >> 2;
+                u128::from((groups & 0x0FFF_FFFF) | (groups >> 32) << 28)
+            } else {
+                let last = window[at..at + MAX_BYTES].iter().position(|&byte| byte < 0x80);
+                let bytes = &window[at..=at + last.ok_or_else(|| damaged("a decimal has more than 38 digits"))?];
+                at += bytes.len();
+                bytes.iter().rev().fold(0, |stored, byte| stored << 7 | u128::from(byte & 0x7F))
+            };
+            values.push((stored >> 1) as i128 ^ -((stored & 1) as i128));
         }
+        input.consume(at)?;
     }
-    Err(damaged("a decimal has more than 38 digits"))
+    Ok(values)
 }
 
 #[cfg(test)]

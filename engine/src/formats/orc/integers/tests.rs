@@ -6,6 +6,7 @@ use rand::{Rng, SeedableRng};
 use super::*;
 use crate::formats::orc::handmade::{put_varint, zigzag};
 use crate::formats::orc::input::Codec;
+use crate::formats::stored::Stored;
 
 struct RunWriter {
     rng: StdRng,
@@ -131,7 +132,7 @@ impl RunWriter {
 }
 
 fn decoder(stored: &[u8], version: Version, sign: Sign) -> Integers {
-    Integers::new(Input::new(stored.to_vec().into(), Codec::NONE), version, sign)
+    Integers::new(Input::new(Stored::Fetched(stored.to_vec().into()), Codec::NONE), version, sign)
 }
 
 #[test]

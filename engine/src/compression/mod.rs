@@ -1,13 +1,22 @@
-//! Compresses one block of bytes at a time, at levels that favour speed.
+//! Compresses and decompresses one block of bytes at a time, at levels that favour speed.
 
+mod hasty;
+
+use std::cell::RefCell;
 use std::io::{self, Cursor, Write};
 
 use libdeflater::CompressionLvl;
 
+use self::hasty::HastyZstd;
 use crate::error::{Error, Result};
 
 /// Higher levels save a few percent of the space for twice the time.
 const FAST_LEVEL: i32 = 1;
+
+thread_local! {
+    static INFLATE: RefCell<libdeflater::Decompressor> = RefCell::new(libdeflater::Decompressor::new());
+    static ZSTD: RefCell<zstd::zstd_safe::DCtx<'static>> = RefCell::new(zstd::zstd_safe::DCtx::create());
+}
 
 /// A codec with its framing. Gzip, zlib and raw deflate differ only in that.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,6 +46,23 @@ impl Codec {
             Self::Zstd => "zstd",
         }
     }
+
+    /// Returns how much of `out` it filled. None if the block is damaged or does not fit, and for
+    /// the codecs of streams, which no file uses for blocks.
+    pub fn decompress(self, block: &[u8], out: &mut [u8]) -> Option<usize> {
+        match self {
+            Self::RawDeflate => INFLATE.with_borrow_mut(|inflate| inflate.deflate_decompress(block, out).ok()),
+            Self::Snappy => snap::raw::Decoder::new().decompress(block, out).ok(),
+            Self::Lz4Block => lz4_flex::block::decompress_into(block, out).ok(),
+            Self::Zstd => ZSTD.with_borrow_mut(|zstd| zstd.decompress(out, block).ok()),
+            Self::None | Self::Bzip2 | Self::Gzip | Self::Zlib | Self::Lz4Frame => None,
+        }
+    }
+
+    pub fn decompress_exactly(self, block: &[u8], length: usize) -> Option<Vec<u8>> {
+        let mut out = vec![0; length];
+        (length == 0 || self.decompress(block, &mut out) == Some(length)).then_some(out)
+    }
 }
 
 /// Keeps its codec's tables from one block to the next.
@@ -44,11 +70,17 @@ pub(crate) struct Compressor {
     codec: Codec,
     deflate: Option<libdeflater::Compressor>,
     zstd: Option<zstd::bulk::Compressor<'static>>,
+    hasty: Option<HastyZstd>,
 }
 
 impl Compressor {
     pub fn new(codec: Codec) -> Self {
-        Self { codec, deflate: None, zstd: None }
+        Self { codec, deflate: None, zstd: None, hasty: None }
+    }
+
+    /// Zstandard for table files, where a load's time counts for more than the last tenth of their size.
+    pub fn hasty() -> Result<Self> {
+        Ok(Self { hasty: Some(HastyZstd::new().map_err(Error::internal)?), ..Self::new(Codec::Zstd) })
     }
 
     pub fn codec(&self) -> Codec {
@@ -68,6 +100,9 @@ impl Compressor {
     }
 
     fn write(&mut self, block: &[u8], out: &mut Vec<u8>) -> io::Result<()> {
+        if let Some(zstd) = &mut self.hasty {
+            return zstd.append(block, out);
+        }
         match self.codec {
             Codec::None => out.write_all(block),
             Codec::Bzip2 => {

@@ -4,21 +4,19 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BooleanArray, UInt64Array};
-use arrow::datatypes::SchemaRef;
 use datafusion::common::pruning::PruningStatistics;
 use datafusion::common::{self, ScalarValue};
-use datafusion::physical_expr::PhysicalExpr;
-use datafusion::physical_optimizer::pruning::PruningPredicateBuilder;
+use datafusion::physical_optimizer::pruning::PruningPredicate;
 use wharf_catalog::{Bounds, Column, DataFile, Scalar, Table};
 
-use super::scalar;
-use super::statistics::recorded;
 use crate::error::Result;
+use crate::table::scalar;
+use crate::table::statistics::recorded;
 use crate::values::arrow_type;
 
 /// For each of the table's files, whether it may hold a row that passes the filter.
-pub(super) fn may_match(table: &Table, filter: Arc<dyn PhysicalExpr>, schema: SchemaRef) -> Result<Vec<bool>> {
-    Ok(PruningPredicateBuilder::new().with_file_schema(schema).try_build(filter)?.prune(&Files(table))?)
+pub(super) fn may_match(table: &Table, predicate: Option<&PruningPredicate>) -> Result<Vec<bool>> {
+    Ok(predicate.map_or(Ok(vec![true; table.files.len()]), |predicate| predicate.prune(&Files(table)))?)
 }
 
 struct Files<'a>(&'a Table);

@@ -1,0 +1,87 @@
+//! What we add to DataFusion's physical optimizer.
+//!
+//! | Step | What it does |
+//! | --- | --- |
+//! | [`joins`] | Orders joins by [`estimates`], and chooses the side that each builds its table from |
+//! | DataFusion's rules | Lanes, sorts, limits and projections |
+//! | [`grouping_sets`] | Hashes a row once for all the sets of a ROLLUP |
+//! | [`sorted_groups`] | Groups rows that are stored in order without a hash table |
+//! | [`key_filters`] | Lets scans drop the rows that a join above them would not match |
+//! | [`yielding`] | Makes joins start late and share their thread |
+//!
+//! The last four add operators that DataFusion's rules could not see through. A [`lookup`] by key skips all of it.
+
+mod estimates;
+mod grouping_sets;
+mod join_graph;
+mod join_order;
+mod joins;
+mod key_filters;
+mod lookup;
+mod sorted_groups;
+#[cfg(test)]
+mod tests;
+mod yielding;
+
+use std::sync::Arc;
+
+use datafusion::config::ConfigOptions;
+use datafusion::error::Result;
+use datafusion::physical_expr::PhysicalExprRef;
+use datafusion::physical_expr::expressions::{CastExpr, Column};
+use datafusion::physical_optimizer::PhysicalOptimizerRule;
+use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
+use datafusion::physical_plan::execution_plan::replace_children_if_necessary;
+
+pub(crate) use self::lookup::lookup;
+use crate::operator::Plan;
+
+#[derive(Debug)]
+struct Rule(&'static str, fn(Plan, &ConfigOptions) -> Result<Plan>);
+
+impl PhysicalOptimizerRule for Rule {
+    fn optimize(&self, plan: Plan, options: &ConfigOptions) -> Result<Plan> {
+        self.1(plan, options)
+    }
+
+    fn name(&self) -> &str {
+        self.0
+    }
+
+    fn schema_check(&self) -> bool {
+        true
+    }
+}
+
+pub(crate) fn physical_rules() -> Vec<Arc<dyn PhysicalOptimizerRule + Send + Sync>> {
+    let mut rules = PhysicalOptimizer::new().rules;
+    let theirs = rules.iter_mut().find(|rule| rule.name() == "join_selection").expect("DataFusion has this rule");
+    *theirs = Arc::new(Rule("order_joins", joins::order));
+    rules.push(Arc::new(Rule("group_finest_first", |plan, _| grouping_sets::rewrite(plan))));
+    rules.push(Arc::new(Rule("group_sorted_rows", |plan, _| sorted_groups::rewrite(plan))));
+    rules.push(Arc::new(Rule("filter_by_join_keys", |plan, _| key_filters::add(plan))));
+    rules.push(Arc::new(Rule("yield_at_joins", |plan, _| yielding::add(plan))));
+    rules
+}
+
+pub(crate) fn configure(options: &mut ConfigOptions) {
+    // Ours test a bitmap, where these probe the join's own table a second time.
+    options.optimizer.enable_join_dynamic_filter_pushdown = false;
+    // An array of a megabyte costs less than hashing, however few of its slots are used.
+    options.execution.perfect_hash_join_small_build_threshold = 256 << 10;
+    options.execution.perfect_hash_join_min_key_density = 0.04;
+    // A sorted scan need only be a few batches ahead of the merge.
+    options.execution.sort_pushdown_buffer_capacity = 8 << 20;
+}
+
+/// The column that an expression shows, perhaps as a wider integer.
+fn column_of(expr: &PhysicalExprRef) -> Option<usize> {
+    match expr.downcast_ref::<CastExpr>() {
+        Some(cast) => column_of(cast.expr()).filter(|_| cast.cast_type().is_signed_integer()),
+        None => expr.downcast_ref::<Column>().map(Column::index),
+    }
+}
+
+fn with_inputs(plan: &Plan, input: impl FnMut(&Plan) -> Result<Plan>) -> Result<Plan> {
+    replace_children_if_necessary(plan.clone(), plan.children().into_iter().map(input).collect::<Result<_>>()?)
+}

@@ -1,0 +1,77 @@
+//! Lets the stages of one stream of work run on several cores at once.
+
+use std::task::Context;
+
+use datafusion::common::runtime::SpawnedTask;
+use futures::stream::{self, BoxStream};
+use futures::{FutureExt, StreamExt};
+use tokio::runtime::Handle;
+use tokio::sync::mpsc;
+
+use crate::error::Result;
+
+/// Tokio keeps the task that was last spawned or woken for the thread that did so, where it waits until the
+/// present task does. An empty task takes that place, which frees the other for any idle thread.
+pub(crate) fn offer_to_idle_threads() {
+    drop(tokio::spawn(async {}));
+}
+
+/// The same items, made by a task of its own that stays at most `depth` ahead. They are made on demand
+/// until `has_spare_core`, and so are the first few, because a short stream would only wait for the hand-over.
+pub(crate) fn ahead<T: Send + 'static>(
+    items: BoxStream<'static, Result<T>>,
+    depth: usize,
+    runtime: Handle,
+    has_spare_core: impl Fn() -> bool + Send + 'static,
+) -> BoxStream<'static, Result<T>> {
+    let (mut items, mut made, mut is_ahead) = (items, 0, false);
+    let next = move |context: &mut Context| {
+        if !is_ahead && made >= depth && has_spare_core() {
+            (items, is_ahead) =
+                (in_task(std::mem::replace(&mut items, stream::empty().boxed()), depth, &runtime), true);
+        }
+        let item = items.poll_next_unpin(context);
+        made += usize::from(item.is_ready());
+        item
+    };
+    stream::poll_fn(next).fuse().boxed()
+}
+
+fn in_task<T: Send + 'static>(
+    mut items: BoxStream<'static, Result<T>>,
+    depth: usize,
+    runtime: &Handle,
+) -> BoxStream<'static, Result<T>> {
+    let (sender, mut receiver) = mpsc::channel(depth);
+    let _entered = runtime.enter();
+    let task = SpawnedTask::spawn(async move {
+        while let Some(item) = items.next().await {
+            let failed = item.is_err();
+            if sender.send(item).await.is_err() || failed {
+                break;
+            }
+            offer_to_idle_threads();
+        }
+    });
+    let made = stream::poll_fn(move |context| receiver.poll_recv(context)).inspect(|_| offer_to_idle_threads());
+    // A task that was cut short must not pass for the end of the items.
+    let failure = task.join().map(|ended| stream::iter(ended.err().map(|error| Err(error.into()))));
+    made.chain(failure.flatten_stream()).boxed()
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::TryStreamExt;
+
+    use super::*;
+
+    #[tokio::test(flavor = "multi_thread")]
+    async fn items_keep_their_order_and_a_panic_is_no_end() {
+        for count in 0..10 {
+            let items = ahead(stream::iter((0..count).map(Ok)).boxed(), 3, Handle::current(), || true);
+            assert_eq!(items.try_collect::<Vec<_>>().await.unwrap(), Vec::from_iter(0..count));
+        }
+        let broken = stream::iter(0..10).map(|number| if number < 7 { Ok(number) } else { panic!("on purpose") });
+        assert!(ahead(broken.boxed(), 3, Handle::current(), || true).try_collect::<Vec<_>>().await.is_err());
+    }
+}
