@@ -7,12 +7,13 @@ from customer_export.engines import can_write
 from customer_export.options import parse_options
 from customer_export.report import render
 from customer_export.trial import measure
-from customer_load.checks import WrongContentsError
-from customer_load.dataset import Dataset, cached_dataset
-from customer_load.engines import Trial
-from customer_load.report import Series
+from data_sets.checks import WrongContentsError
+from data_sets.customers import cached_customers
+from data_sets.files import Dataset
 from harness.build import build_wharf
 from harness.cache import cached
+from loads.engines import Trial
+from loads.trial import Series
 
 
 def main() -> None:
@@ -20,9 +21,9 @@ def main() -> None:
     wharf = options.wharf or (build_wharf() if "wharf" in options.engines else None)
     cache = cached("bench")
     print(f"Preparing {options.rows:,} customers in {cache}", file=sys.stderr)
-    dataset = cached_dataset(cache, options.rows)
+    dataset = cached_customers(cache, options.rows)
     results = [
-        Series(Trial(engine, file_format, dataset.file("parquet"), wharf))
+        Series(Trial(engine, dataset.table, file_format, dataset.file("parquet"), wharf))
         for file_format in options.formats
         for engine in options.engines
         if can_write(engine, file_format)

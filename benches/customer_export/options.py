@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import customer_export
-from customer_export.engines import can_write
-from customer_load.dataset import MAX_ROWS
-from customer_load.engines import ENGINE_TITLES, FORMAT_TITLES
+from customer_export.engines import CODECS, can_write
+from data_sets.customers import MAX_ROWS
 from harness.arguments import add_choice_of_several, add_wharf_binary
+from loads.engines import ENGINE_TITLES
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ def parse_options() -> Options:
     parser.add_argument(
         "--runs", type=int, default=3, help="exports to take the median of; default: %(default)s"
     )
-    add_choice_of_several(parser, "--formats", FORMAT_TITLES)
+    add_choice_of_several(parser, "--formats", CODECS)
     add_choice_of_several(parser, "--engines", ENGINE_TITLES)
     add_wharf_binary(parser)
     options = Options(**vars(parser.parse_args()))

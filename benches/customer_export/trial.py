@@ -10,13 +10,13 @@ import pyarrow as pa
 from pyarrow import csv, orc, parquet
 
 from customer_export.engines import export_statement
-from customer_load.checks import Checks, WrongContentsError
-from customer_load.dataset import SCHEMA
-from customer_load.engines import Trial
-from customer_load.expectations import expected_aggregates
-from customer_load.trial import Measurement, start_engine
+from data_sets.checks import Checks, WrongContentsError
+from data_sets.customers import CUSTOMER
+from data_sets.expectations import expected_aggregates
 from harness.isolation import run_isolated
 from harness.machine import directory_bytes, peak_memory_bytes, reset_peak_memory
+from loads.engines import Trial
+from loads.trial import Measurement, start_engine
 
 
 def measure(trial: Trial, checks: Checks, scratch: Path) -> Measurement:
@@ -43,6 +43,7 @@ def _measure_here(trial: Trial, directory: Path, output: Path) -> Measurement:
         engine.load()
         if trial.engine == "clickhouse":
             # Otherwise its merges would compete with its export.
+            engine.execute("SYSTEM START MERGES customer")
             engine.execute("OPTIMIZE TABLE customer FINAL")
         os.sync()
         reset_peak_memory(engine.pid)
@@ -63,20 +64,21 @@ def _sync_files(directory: Path) -> None:
 
 
 def _read(path: Path, file_format: str) -> pa.Table:
+    schema = CUSTOMER.schema
     if file_format != "csv":
-        return (orc if file_format == "orc" else parquet).read_table(path).cast(SCHEMA)
+        return (orc if file_format == "orc" else parquet).read_table(path).cast(schema)
     return csv.read_csv(
         path,
-        csv.ReadOptions(column_names=SCHEMA.names),
+        csv.ReadOptions(column_names=schema.names),
         csv.ParseOptions(delimiter="|"),
-        csv.ConvertOptions(column_types=SCHEMA, null_values=[r"\N"], strings_can_be_null=True),
+        csv.ConvertOptions(column_types=schema, null_values=[r"\N"], strings_can_be_null=True),
     )
 
 
 def _verify(customers: pa.Table, checks: Checks) -> None:
     differences = [
         f"{expression} is {found[expression]!r}, but the source has {value!r}"
-        for found, expected in zip(expected_aggregates(customers), checks, strict=True)
+        for found, expected in zip(expected_aggregates(CUSTOMER, customers), checks, strict=True)
         for expression, value in expected.items()
         if found[expression] != value
     ]

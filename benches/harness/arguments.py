@@ -6,12 +6,10 @@ from pathlib import Path
 
 
 def add_choice_of_several(
-    parser: argparse.ArgumentParser, flag: str, names: Collection[str], default: str | None = None
+    parser: argparse.ArgumentParser, flag: str, names: Collection[str]
 ) -> None:
     every = ",".join(names)
-    parser.add_argument(
-        flag, type=_subset_of(names), default=default or every, help="default: %(default)s"
-    )
+    parser.add_argument(flag, type=_subset_of(names), default=every, help="default: %(default)s")
 
 
 def add_wharf_binary(parser: argparse.ArgumentParser) -> None:

@@ -22,8 +22,8 @@ class MinioServer:
         self.directory = directory
         self.access_key = secrets.token_hex(10)
         self.secret_key = secrets.token_hex(20)
-        (port,) = free_ports(1)
-        self.address = f"{LOOPBACK}:{port}"
+        (self.port,) = free_ports(1)
+        self.address = f"{LOOPBACK}:{self.port}"
         self.endpoint = f"http://{self.address}"
         self._client = Minio(
             endpoint=self.address,

@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterable, Mapping
 from contextlib import closing
 from http.client import HTTPConnection
+from pathlib import Path
 from typing import Any
 
 from harness.client import REPLY_TIMEOUT_SECONDS
@@ -24,6 +25,19 @@ def send_chunked(
 ) -> Reply:
     with closing(HTTPConnection(LOOPBACK, port, timeout=REPLY_TIMEOUT_SECONDS)) as connection:
         connection.request("PUT", path, iter(chunks), {"Authorization": AUTHORIZATION, **headers})
+        reply: Reply = json.load(connection.getresponse())
+        return reply
+
+
+def send_file(port: int, path: str, headers: Mapping[str, str], body: Path) -> Reply:
+    """The kernel sends the file, so the client takes little from the cores that it shares."""
+    length = {"Authorization": AUTHORIZATION, "Content-Length": str(body.stat().st_size)}
+    with (
+        closing(HTTPConnection(LOOPBACK, port, timeout=REPLY_TIMEOUT_SECONDS)) as connection,
+        body.open("rb") as file,
+    ):
+        connection.request("PUT", path, headers={**length, **headers})
+        connection.sock.sendfile(file)
         reply: Reply = json.load(connection.getresponse())
         return reply
 

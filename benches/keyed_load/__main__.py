@@ -5,21 +5,32 @@ import tempfile
 from importlib import metadata
 from pathlib import Path
 
-from customer_load.checks import WrongContentsError
-from customer_load.dataset import cached_dataset
+from data_sets.checks import WrongContentsError
+from data_sets.customers import cached_customers
 from harness.build import build_wharf
 from harness.cache import cached
 from harness.machine import describe_hardware
 from harness.wharf_server import wharf_version
 from keyed_load.options import parse_options
-from keyed_load.parts import Bench, bulk, history, large_body, many_commits, single_rows
+from keyed_load.parts import (
+    Bench,
+    bulk,
+    clustering,
+    history,
+    large_body,
+    lookups,
+    many_commits,
+    single_rows,
+)
 
 PARTS = {
     "bulk": bulk.report,
     "single": single_rows.report,
+    "lookups": lookups.report,
     "commits": many_commits.report,
     "body": large_body.report,
     "history": history.report,
+    "cluster": clustering.report,
 }
 
 
@@ -28,7 +39,7 @@ def main() -> None:
     wharf = (options.wharf or build_wharf()) if "wharf" in options.engines else None
     cache = cached("bench")
     print(f"Preparing {options.rows:,} customers in {cache}", file=sys.stderr)
-    dataset = cached_dataset(cache, options.rows)
+    dataset = cached_customers(cache, options.rows)
 
     for part in options.parts:
         # The system's temporary directory may be in memory, where a sync costs nothing.

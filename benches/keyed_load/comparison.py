@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from statistics import median
 
-from customer_load.engines import ENGINE_TITLES
+from loads.engines import ENGINE_TITLES
 
 SPEED_HEADING = "Speed vs DuckDB"
 

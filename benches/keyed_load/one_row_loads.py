@@ -16,7 +16,7 @@ from contextlib import ExitStack
 
 import pyarrow as pa
 
-from customer_load.dataset import write_csv
+from data_sets.files import write_csv
 from harness.client import REPLY_TIMEOUT_SECONDS
 from harness.processes import LOOPBACK
 from harness.stream_load import AUTHORIZATION, require_loaded

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import keyed_load
-from customer_load.dataset import MAX_ROWS
+from data_sets.customers import MAX_ROWS
 from harness.arguments import add_choice_of_several, add_wharf_binary
 from keyed_load.engines import ENGINES
 
-WHARF_ONLY_PARTS = {"commits", "body", "history"}
+WHARF_ONLY_PARTS = {"commits", "body", "history", "cluster"}
 MIN_ROWS = 1000
 
 
@@ -34,7 +34,7 @@ def parse_options(parts: Collection[str]) -> Options:
     add_choice_of_several(parser, "--engines", ENGINES)
     for flag, kind, default, meaning in (
         ("--rows", int, 6_000_000, "customers, of whom `bulk` upserts a tenth"),
-        ("--runs", int, 3, "runs to take the median of, in every part but `body`"),
+        ("--runs", int, 3, "runs to take the median of, where a part has several"),
         ("--seconds", float, 5, "how long `single` sends rows"),
         ("--commits", int, 100_000, "one-row commits in `commits`"),
         ("--body-mb", int, 5000, "the size of the request in `body`"),
@@ -50,5 +50,5 @@ def parse_options(parts: Collection[str]) -> Options:
     if "commits" in options.parts and not MIN_ROWS <= options.commits <= options.rows:
         parser.error(f"--commits must be between {MIN_ROWS} and --rows")
     if "wharf" not in options.engines and WHARF_ONLY_PARTS & set(options.parts):
-        parser.error("the parts commits, body and history need wharf among the --engines")
+        parser.error("the parts commits, body, history and cluster need wharf among --engines")
     return options

@@ -5,7 +5,7 @@ import random
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from customer_load.schema import KEY
+from data_sets.customers import KEY
 
 
 def scattered_upserts(customers: pa.Table, count: int) -> pa.Table:

@@ -46,7 +46,10 @@ def wharf(binary: Path, suite: Suite, source: str, directory: Path) -> Iterator[
 
 @contextmanager
 def duck(suite: Suite, source: str, directory: Path) -> Iterator[Engine]:
-    with duckdb.connect(directory / "tpc.duckdb", config={"threads": core_count()}) as connection:
+    with duckdb.connect(
+        directory / f"{source}.duckdb", config={"threads": core_count()}
+    ) as connection:
+        connection.execute("SET parquet_metadata_cache = true")
         for setting in MYSQL_RULES_FOR_DUCKDB:
             connection.execute(setting)
         kind = "VIEW" if source == "parquet" else "TABLE"

@@ -1,11 +1,10 @@
 """A benchmark's tables, generated once as Parquet, and the text of its queries."""
 
-import subprocess
-import sysconfig
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from data_sets.files import run_tpcgen
 from harness.cache import cached
 
 QUERY_COUNTS = {"tpch": 22, "tpcds": 99}
@@ -34,9 +33,7 @@ def cached_suite(name: str, scale: float) -> Suite:
         # The rename comes last, so an interrupted run never leaves half a data set.
         with tempfile.TemporaryDirectory(dir=directory.parent) as scratch:
             staged = Path(scratch, "staged")
-            generator = Path(sysconfig.get_path("scripts"), "tpcgen-cli")
-            options = ["--quiet", f"--scale-factor={scale}", f"--output-dir={staged}"]
-            subprocess.run([generator, name, "parquet", *options], check=True)
+            run_tpcgen(name, [f"--scale-factor={scale}"], staged)
             # It describes the generator's run, and no query reads it.
             (staged / "dbgen_version.parquet").unlink(missing_ok=True)
             staged.rename(directory)

@@ -15,14 +15,18 @@ from queries.engines import Engine
 class Trial:
     rows: int
     wharf_seconds: float
-    duckdb_seconds: float
+    parquet_seconds: float
+    """DuckDB's, over the Parquet files."""
+    tables_seconds: float
+    """DuckDB's, over tables of its own."""
     has_ties: bool
     """The answers were the same only once every column was added to ORDER BY."""
     failure: str | None
 
 
-def run_trial(sql: str, wharf: Engine, duckdb: Engine, runs: int) -> Trial:
-    theirs, duckdb_seconds = _fastest(duckdb, sql, runs)
+def run_trial(sql: str, wharf: Engine, over_parquet: Engine, duckdb: Engine, runs: int) -> Trial:
+    _, parquet_seconds = _fastest(over_parquet, sql, runs)
+    theirs, tables_seconds = _fastest(duckdb, sql, runs)
     try:
         ours, wharf_seconds = _fastest(wharf, sql, runs)
         failure = difference(ours, theirs)
@@ -31,8 +35,8 @@ def run_trial(sql: str, wharf: Engine, duckdb: Engine, runs: int) -> Trial:
             ordered = with_ties_broken(sql, len(theirs[0]))
             failure = difference(wharf(ordered), duckdb(ordered))
     except pymysql.MySQLError as error:
-        return Trial(len(theirs), math.nan, duckdb_seconds, False, str(error))
-    return Trial(len(theirs), wharf_seconds, duckdb_seconds, has_ties, failure)
+        return Trial(len(theirs), math.nan, parquet_seconds, tables_seconds, False, str(error))
+    return Trial(len(theirs), wharf_seconds, parquet_seconds, tables_seconds, has_ties, failure)
 
 
 def _fastest(engine: Engine, sql: str, runs: int) -> tuple[list[Row], float]:

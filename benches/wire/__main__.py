@@ -7,11 +7,11 @@ from pathlib import Path
 from harness.arguments import add_wharf_binary, positive
 from harness.build import build_wharf
 from harness.cache import cached
+from harness.cli import Server, run_script
 from harness.machine import describe_hardware
 from harness.mariadb_server import MariadbServer
 from harness.markdown import table
 from harness.wharf_server import WharfServer, wharf_version
-from wire.cli import Server, run_script
 from wire.orders import fill_mariadb, fill_wharf, write_orders
 from wire.slow_reader import slow_reader_table
 

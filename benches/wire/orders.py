@@ -3,9 +3,9 @@
 from datetime import datetime, timedelta
 from pathlib import Path
 
+from harness.cli import DATABASE
 from harness.mariadb_server import MariadbServer
 from harness.wharf_server import WharfServer
-from wire.cli import DATABASE
 
 COLUMNS = "id BIGINT, quantity INT, price DECIMAL(12, 2), customer VARCHAR(40), placed DATETIME"
 

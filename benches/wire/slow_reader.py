@@ -3,10 +3,10 @@
 import subprocess
 import time
 
+from harness import cli
 from harness.machine import peak_memory_bytes
 from harness.markdown import megabytes, table
 from harness.wharf_server import WharfServer
-from wire import cli
 
 COPIES = (1, 20)
 LINES_PER_SIP = 1000

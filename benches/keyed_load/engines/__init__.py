@@ -8,6 +8,8 @@ from typing import Protocol
 
 import pyarrow as pa
 
+from harness.client import Row
+
 ENGINES = ("wharf", "duckdb")
 
 
@@ -31,6 +33,9 @@ class Engine(Protocol):
 
     def one_row_writers(self) -> dict[str, OneRowWriter]:
         """The engine's ways to upsert one row, by name."""
+
+    def look_up(self, query: str, rows: Sequence[Row]) -> float:
+        """The seconds that `query` takes to fetch each row by its first value. They are checked."""
 
     def query_row(self, sql: str) -> Sequence[object]: ...
 

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -11,9 +11,11 @@ from pathlib import Path
 import duckdb
 import pyarrow as pa
 
-from customer_load.engines.duckdb import query_row
-from customer_load.schema import COLUMN_DEFINITIONS, COLUMNS, KEY
+from data_sets.checks import WrongContentsError
+from data_sets.customers import COLUMNS, CUSTOMER, KEY
+from harness.client import Row
 from keyed_load.engines import Engine, OneRowWriter
+from loads.engines.duckdb import query_row
 
 # Which is fastest depends on the number of clients. Parameters and PREPARE gain nothing.
 UPSERT_STATEMENTS = {
@@ -30,7 +32,7 @@ UPSERT_STATEMENTS = {
 def start(directory: Path) -> Iterator[Engine]:
     with duckdb.connect(directory / "bench.duckdb") as connection:
         connection.execute("SET enable_progress_bar = false")
-        connection.execute(f"CREATE TABLE customer ({COLUMN_DEFINITIONS}, PRIMARY KEY ({KEY}))")
+        connection.execute(f"CREATE TABLE customer ({CUSTOMER.definitions}, PRIMARY KEY ({KEY}))")
         yield DuckDB(connection)
 
 
@@ -47,6 +49,21 @@ class DuckDB:
 
     def one_row_writers(self) -> dict[str, OneRowWriter]:
         return {name: partial(self._upsert_singly, sql) for name, sql in UPSERT_STATEMENTS.items()}
+
+    def look_up(self, query: str, rows: Sequence[Row]) -> float:
+        """Half of the rows are asked for with a parameter, and the faster way counts for all."""
+        ways: dict[int, Callable[[int], duckdb.DuckDBPyConnection]] = {
+            0: lambda key: self._connection.execute(query.format(key)),
+            1: lambda key: self._connection.execute(query.format("?"), [key]),
+        }
+        seconds = []
+        for half, execute in ways.items():
+            wanted, started = rows[half::2], time.perf_counter()
+            found = [execute(row[0]).fetchone() for row in wanted]
+            seconds.append((time.perf_counter() - started) / len(wanted) * len(rows))
+            if found != wanted:
+                raise WrongContentsError("DuckDB looked up other rows")
+        return min(seconds)
 
     def query_row(self, sql: str) -> Sequence[object]:
         return query_row(self._connection, sql)

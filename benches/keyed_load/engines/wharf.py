@@ -6,16 +6,17 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from customer_load.engines.wharf import LOAD_TIMEOUT_SECONDS
-from customer_load.schema import COLUMN_DEFINITIONS, KEY
+from data_sets.customers import CUSTOMER, KEY
 from harness.cache import cached
-from harness.client import Client
+from harness.cli import DATABASE, run_script
+from harness.client import Client, Row
 from harness.stream_load import Reply, load_path, send_chunked
 from harness.wharf_server import WharfServer
 from keyed_load.engines import OneRowWriter
 from keyed_load.one_row_loads import send_singly
+from loads.engines.wharf import LOAD_TIMEOUT_SECONDS
 
-LOAD_PATH = load_path("bench", "customer")
+LOAD_PATH = load_path(DATABASE, "customer")
 
 
 @contextmanager
@@ -25,14 +26,15 @@ def start(binary: Path | None, directory: Path, model: str = "UNIQUE") -> Iterat
         WharfServer(binary, directory, file_root=cached("bench")) as server,
         server.connect() as client,
     ):
-        client.use_new_database("bench")
-        client.query(f"CREATE TABLE customer ({COLUMN_DEFINITIONS}) {model} KEY ({KEY})")
+        client.use_new_database(DATABASE)
+        client.query(f"CREATE TABLE customer ({CUSTOMER.definitions}) {model} KEY ({KEY})")
         yield Wharf(server, client)
 
 
 class Wharf:
     def __init__(self, server: WharfServer, client: Client) -> None:
         self.pid = server.pid
+        self._server = server
         self._port = server.backend_port
         self._client = client
 
@@ -57,6 +59,16 @@ class Wharf:
 
     def compact(self) -> None:
         self._client.query("ALTER TABLE customer COMPACT")
+
+    def look_up(self, query: str, rows: Sequence[Row]) -> float:
+        """PyMySQL would take longer over a reply than the server does."""
+        script = "".join(f"{query.format(row[0])};\n" for row in rows)
+        lines = ("\t".join("NULL" if it is None else str(it) for it in row) for row in rows)
+        expected = sorted(line.encode() for line in lines)
+        return run_script(self._server, script, expected, self._server.log_path.parent).seconds
+
+    def query(self, sql: str) -> list[Row]:
+        return self._client.query(sql)
 
     def query_row(self, sql: str) -> Sequence[object]:
         return self._client.query(sql)[0]

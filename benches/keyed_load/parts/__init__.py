@@ -10,10 +10,10 @@ from typing import TypeVar
 import pyarrow as pa
 from pyarrow import parquet
 
-from customer_load.dataset import Dataset
-from customer_load.engines import ENGINE_TITLES
+from data_sets.files import Dataset
 from harness.isolation import run_isolated
 from keyed_load.options import Options
+from loads.engines import ENGINE_TITLES
 
 Result = TypeVar("Result")
 

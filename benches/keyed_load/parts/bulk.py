@@ -7,8 +7,9 @@ from pathlib import Path
 
 from pyarrow import parquet
 
-from customer_load.checks import Checks, verify
-from customer_load.expectations import expected_aggregates
+from data_sets.checks import Checks, verify
+from data_sets.customers import CUSTOMER
+from data_sets.expectations import expected_aggregates
 from harness.machine import peak_memory_bytes
 from harness.markdown import megabytes, table
 from keyed_load.comparison import SPEED_HEADING, compared
@@ -50,7 +51,7 @@ def _write_upserts(bench: Bench, count: int, path: Path) -> Checks:
     customers = bench.customers()
     upserts = scattered_upserts(customers, count)
     parquet.write_table(upserts, path, compression="snappy")
-    return expected_aggregates(after_upserts(customers, upserts))
+    return expected_aggregates(CUSTOMER, after_upserts(customers, upserts))
 
 
 def _measure(

@@ -9,8 +9,9 @@ from statistics import median
 
 from pyarrow import parquet
 
-from customer_load.checks import Checks, WrongContentsError, verify
-from customer_load.expectations import expected_aggregates
+from data_sets.checks import Checks, WrongContentsError, verify
+from data_sets.customers import CUSTOMER
+from data_sets.expectations import expected_aggregates
 from harness.isolation import run_isolated
 from harness.markdown import table
 from keyed_load.engines import wharf
@@ -47,7 +48,7 @@ def report(bench: Bench) -> str:
         customers = bench.customers().slice(0, table_rows)
         parquet.write_table(customers, customers_file)
         parquet.write_table(scattered_upserts(customers, load_rows), load_file)
-        checks = expected_aggregates(customers)
+        checks = expected_aggregates(CUSTOMER, customers)
         for model in CHANGES_PER_ROW:
             case = Case(model, customers_file, checks, load_file, load_rows)
             measure = partial(_measure, bench, case)

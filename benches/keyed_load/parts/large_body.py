@@ -9,8 +9,9 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from customer_load.checks import Checks, verify
-from customer_load.expectations import expected_aggregates
+from data_sets.checks import Checks, verify
+from data_sets.customers import CUSTOMER
+from data_sets.expectations import expected_aggregates
 from harness.isolation import run_isolated
 from harness.machine import peak_memory_bytes
 from harness.markdown import megabytes, table
@@ -63,7 +64,7 @@ def _whole_lines(source: Path, min_bytes: int) -> Body:
 def _checks(bench: Bench, model: str, count: int) -> Checks:
     customers = bench.customers()
     copies = count // customers.num_rows + 1 if model == "DUPLICATE" else 1
-    return expected_aggregates(pa.concat_tables([customers] * copies).slice(0, count))
+    return expected_aggregates(CUSTOMER, pa.concat_tables([customers] * copies).slice(0, count))
 
 
 def _measure(

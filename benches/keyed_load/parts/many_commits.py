@@ -11,8 +11,9 @@ from statistics import median
 
 import pyarrow as pa
 
-from customer_load.checks import Checks, verify
-from customer_load.expectations import expected_aggregates
+from data_sets.checks import Checks, verify
+from data_sets.customers import CUSTOMER
+from data_sets.expectations import expected_aggregates
 from harness.isolation import run_isolated
 from harness.markdown import table
 from keyed_load.engines import Engine, wharf
@@ -55,7 +56,7 @@ FIGURES: tuple[tuple[str, str, Callable[[Run], float]], ...] = (
 def report(bench: Bench) -> str:
     options = bench.options
     upserts = scattered_upserts(bench.customers(), options.commits)
-    measure = partial(_measure, bench, upserts, expected_aggregates(upserts))
+    measure = partial(_measure, bench, upserts, expected_aggregates(CUSTOMER, upserts))
     runs = []
     for _ in range(options.runs):
         runs.append(run_isolated(measure, [], bench.scratch))

@@ -9,8 +9,9 @@ from statistics import median
 
 import pyarrow as pa
 
-from customer_load.checks import verify
-from customer_load.expectations import expected_aggregates
+from data_sets.checks import verify
+from data_sets.customers import CUSTOMER
+from data_sets.expectations import expected_aggregates
 from harness.markdown import table
 from keyed_load.comparison import SPEED_HEADING, compared
 from keyed_load.engines import start_engine
@@ -63,5 +64,5 @@ def _measure(bench: Bench, name: str, directory: Path) -> Rates:
             rates[clients][writer] = round(len(times) / times[-1], 1)
             committed.append(rows.slice(0, len(times)))
         expected = after_upserts(customers, pa.concat_tables(committed))
-        verify(expected_aggregates(expected), engine.query_row)
+        verify(expected_aggregates(CUSTOMER, expected), engine.query_row)
     return rates

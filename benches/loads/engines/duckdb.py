@@ -7,18 +7,17 @@ from pathlib import Path
 
 import duckdb
 
-from customer_load.engines import Engine, Trial
-from customer_load.schema import COLUMN_DEFINITIONS, COLUMNS
 from harness.machine import directory_bytes
-
-CSV_COLUMNS = {column.name: column.sql_type for column in COLUMNS}
+from loads.engines import Engine, Trial
+from loads.reshaping import peer_select
 
 
 @contextmanager
 def start(trial: Trial, directory: Path) -> Iterator[Engine]:
     with duckdb.connect(directory / "bench.duckdb") as connection:
         connection.execute("SET enable_progress_bar = false")
-        connection.execute(f"CREATE TABLE customer ({COLUMN_DEFINITIONS})")
+        connection.execute("SET preserve_insertion_order = false")
+        connection.execute(f"CREATE TABLE {trial.table.name} ({trial.table.definitions})")
         yield DuckDB(trial, directory, connection)
 
 
@@ -37,14 +36,17 @@ class DuckDB:
         self._connection = connection
 
     def load(self) -> None:
+        trial, table = self._trial, self._trial.table
+        columns = {column.name: column.sql_type for column in table.columns}
+        csv = rf"auto_detect = false, header = false, nullstr = '\N', columns = {columns}"
         readers = {
-            "parquet": f"read_parquet('{self._trial.source}')",
-            "csv": rf"""read_csv('{self._trial.source}', auto_detect = false, header = false,
-                delim = '|', nullstr = '\N', columns = {CSV_COLUMNS})""",
+            "parquet": f"read_parquet('{trial.source}')",
+            "csv": f"read_csv('{trial.source}', delim = '|', {csv})",
+            "quoted.csv": f"read_csv('{trial.source}', delim = ',', quote = '\"', {csv})",
+            "json": f"read_ndjson('{trial.source}', columns = {columns})",
         }
-        self._connection.execute(
-            f"INSERT INTO customer SELECT * FROM {readers[self._trial.file_format]}"
-        )
+        select = peer_select(table, readers[trial.file_format], trial.reshapes)
+        self._connection.execute(f"INSERT INTO {table.name} {select}")
         self._connection.execute("CHECKPOINT")
 
     def execute(self, sql: str) -> None:

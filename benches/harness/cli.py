@@ -10,7 +10,7 @@ from harness.mariadb_server import MariadbServer
 from harness.processes import LOOPBACK
 from harness.wharf_server import WharfServer
 
-DATABASE = "wire"
+DATABASE = "bench"
 
 Server = WharfServer | MariadbServer
 

@@ -4,38 +4,45 @@ import argparse
 from dataclasses import dataclass
 from pathlib import Path
 
-import customer_load
-from customer_load.dataset import MAX_ROWS
-from customer_load.engines import ENGINE_TITLES, FORMAT_TITLES, can_read
+import loads
+from data_sets.customers import MAX_ROWS
+from data_sets.files import FORMAT_TITLES
 from harness.arguments import add_choice_of_several, add_wharf_binary
+from loads.cases import PARTS, WHARF_ONLY_PARTS
+from loads.engines import ENGINE_TITLES
 
 
 @dataclass(frozen=True)
 class Options:
+    parts: list[str]
     rows: int
     runs: int
     formats: list[str]
     engines: list[str]
-    s3: bool
+    chart: Path | None
     wharf: Path | None
 
 
 def parse_options() -> Options:
     parser = argparse.ArgumentParser(
         prog="benches/run [load]",
-        description=customer_load.__doc__,
-        epilog="The other benchmarks are `benches/run keyed` and `benches/run export`.",
+        description=loads.__doc__,
+        epilog="The other benchmarks are keyed, export, queries, expressions and wire.",
         allow_abbrev=False,
     )
-    parser.add_argument("--rows", type=int, default=6_000_000, help="default: %(default)s")
+    add_choice_of_several(parser, "--parts", PARTS)
+    parser.add_argument(
+        "--rows",
+        type=int,
+        default=6_000_000,
+        help="customers, with which the other tables grow; default: %(default)s",
+    )
     parser.add_argument(
         "--runs", type=int, default=3, help="loads to take the median of; default: %(default)s"
     )
     add_choice_of_several(parser, "--formats", FORMAT_TITLES)
     add_choice_of_several(parser, "--engines", ENGINE_TITLES)
-    parser.add_argument(
-        "--s3", action="store_true", help="also time Wharf loading from MinIO on loopback"
-    )
+    parser.add_argument("--chart", type=Path, metavar="SVG", help="also draw the times there")
     add_wharf_binary(parser)
     options = Options(**vars(parser.parse_args()))
 
@@ -43,8 +50,6 @@ def parse_options() -> Options:
         parser.error(f"--rows must be between 1 and {MAX_ROWS}")
     if options.runs < 1:
         parser.error("--runs must be at least 1")
-    if options.s3 and "wharf" not in options.engines:
-        parser.error("--s3 needs wharf among the --engines")
-    if not any(can_read(engine, name) for engine in options.engines for name in options.formats):
-        parser.error("none of these engines reads any of these formats")
+    if "wharf" not in options.engines and WHARF_ONLY_PARTS & set(options.parts):
+        parser.error("the parts minio and growth need wharf among the --engines")
     return options

@@ -1,7 +1,7 @@
 """The engines under test.
 
 Each module has a context manager `start(trial, directory)`, which yields an `Engine`
-that is already running and holds an empty customer table.
+that is already running and holds the trial's table, empty.
 """
 
 from collections.abc import Mapping, Sequence
@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-FORMAT_TITLES = {"orc": "ORC", "parquet": "Parquet", "csv": "CSV"}
+from data_sets.table import Table
+
 ENGINE_TITLES = {"wharf": "Wharf", "clickhouse": "ClickHouse", "duckdb": "DuckDB"}
 
 
@@ -26,15 +27,21 @@ class RemoteCopy:
 @dataclass(frozen=True)
 class Trial:
     engine: str
+    table: Table
     file_format: str
     source: Path
     wharf_binary: Path | None
     remote_copy: RemoteCopy | None = None
     """If set, Wharf loads this in place of `source`."""
+    pattern: str | None = None
+    """If set, Wharf loads the files beside `source` that match it."""
+    reshapes: bool = False
+    """Whether the load has the SET and WHERE of `reshaping`."""
+    remark: str = ""
 
     @property
     def title(self) -> str:
-        return ENGINE_TITLES[self.engine] + (" from MinIO" if self.remote_copy else "")
+        return ENGINE_TITLES[self.engine] + (f", {self.remark}" if self.remark else "")
 
 
 class Engine(Protocol):

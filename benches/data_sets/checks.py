@@ -12,10 +12,12 @@ class WrongContentsError(Exception):
     pass
 
 
-def verify(checks: Checks, query_row: Callable[[str], Sequence[object]]) -> None:
+def verify(
+    checks: Checks, query_row: Callable[[str], Sequence[object]], table: str = "customer"
+) -> None:
     differences = []
     for aggregates in checks:
-        row = query_row(f"SELECT {', '.join(aggregates)} FROM customer")
+        row = query_row(f"SELECT {', '.join(aggregates)} FROM {table}")
         differences += [
             f"{expression} is {actual!r}, but the source has {expected!r}"
             for (expression, expected), actual in zip(aggregates.items(), row, strict=True)

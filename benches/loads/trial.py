@@ -3,14 +3,15 @@
 import importlib
 import time
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from statistics import median
 
-from customer_load.checks import Checks, verify
-from customer_load.engines import Engine, Trial
+from data_sets.checks import Checks, verify
 from harness.isolation import run_isolated
 from harness.machine import peak_memory_bytes
+from loads.engines import Engine, Trial
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,18 @@ class Measurement:
     peak_memory_bytes: int
     stored_bytes: int
     engine_version: str
+
+
+@dataclass
+class Series:
+    """Every run of one trial."""
+
+    trial: Trial
+    runs: list[Measurement] = field(default_factory=list)
+
+    @property
+    def median_seconds(self) -> float:
+        return median(run.seconds for run in self.runs)
 
 
 def measure(trial: Trial, checks: Checks, scratch: Path) -> Measurement:
@@ -34,12 +47,12 @@ def _measure_here(trial: Trial, checks: Checks, directory: Path) -> Measurement:
         measurement = Measurement(
             seconds, peak_memory_bytes(engine.pid), engine.stored_bytes(), engine.version()
         )
-        verify(checks, engine.query_row)
+        verify(checks, engine.query_row, trial.table.name)
     return measurement
 
 
 def start_engine(trial: Trial, directory: Path) -> AbstractContextManager[Engine]:
     # Imported by name, so that the process holds no other engine's library.
-    module = importlib.import_module(f"customer_load.engines.{trial.engine}")
+    module = importlib.import_module(f"loads.engines.{trial.engine}")
     engine: AbstractContextManager[Engine] = module.start(trial, directory)
     return engine

@@ -1,1 +1,0 @@
-"""Times a load of TPC-DS customers into a synced native table, in Wharf and its peers."""

@@ -1,0 +1,1 @@
+"""Tables of generated rows, their files, and what an engine must answer once it has loaded them."""

@@ -1,0 +1,1 @@
+"""Times loads into a synced native table, in Wharf and its peers."""
