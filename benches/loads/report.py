@@ -14,7 +14,7 @@ FIGURE_HEADINGS = ["Seconds", "Range", "Time over the first's", "Peak memory"]
 def render(results: Mapping[str, Sequence[Series]]) -> str:
     every = [series for case in results.values() for series in case]
     rows = (
-        [title, megabytes(series.trial.source.stat().st_size), *figures(series, case[0])]
+        [title, megabytes(series.source_bytes), *figures(series, case[0])]
         for title, case in results.items()
         for series in case
     )

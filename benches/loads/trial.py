@@ -29,6 +29,10 @@ class Series:
     trial: Trial
     runs: list[Measurement] = field(default_factory=list)
 
+    def __post_init__(self) -> None:
+        # The file may be gone by the time of the report.
+        self.source_bytes = self.trial.source.stat().st_size
+
     @property
     def median_seconds(self) -> float:
         return median(run.seconds for run in self.runs)

@@ -60,6 +60,11 @@ impl Codec {
     }
 
     pub fn decompress_exactly(self, block: &[u8], length: usize) -> Option<Vec<u8>> {
+        if self == Self::Zstd && length > 0 {
+            // This codec alone can fill memory that was not cleared first.
+            let mut out = Vec::with_capacity(length);
+            return (ZSTD.with_borrow_mut(|zstd| zstd.decompress(&mut out, block)) == Ok(length)).then_some(out);
+        }
         let mut out = vec![0; length];
         (length == 0 || self.decompress(block, &mut out) == Some(length)).then_some(out)
     }

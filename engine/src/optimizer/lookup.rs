@@ -27,8 +27,9 @@ pub(crate) fn lookup(plan: &LogicalPlan, state: &SessionState) -> Option<Result<
         let is_alike = (from.is_signed_integer() && to.is_signed_integer()) || (from.is_string() && to.is_string());
         Some((name.clone(), ident(name).eq(lit(value.cast_to(to).ok().filter(|_| is_alike)?))))
     };
-    let (named, filters): (Vec<_>, Vec<_>) =
-        split_conjunction(&filter.predicate).into_iter().map(equality).collect::<Option<_>>()?;
+    // Every WHERE is given an `AND TRUE`, to make a condition of it.
+    let conditions = split_conjunction(&filter.predicate).into_iter().filter(|condition| **condition != lit(true));
+    let (named, filters): (Vec<_>, Vec<_>) = conditions.map(equality).collect::<Option<_>>()?;
     let definition = &table.table().schema;
     let key = definition.columns_with(definition.file_order());
     if key.is_empty() || !key.iter().all(|column| named.contains(&column.name.to_lowercase())) {

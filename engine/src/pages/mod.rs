@@ -9,7 +9,7 @@ mod runs;
 mod tests;
 mod values;
 
-use arrow::array::ArrayRef;
+use arrow::array::{ArrayRef, new_null_array};
 use arrow::buffer::NullBuffer;
 use arrow::datatypes::{DataType, TimeUnit};
 use bytes::Bytes;
@@ -84,6 +84,18 @@ impl Layout {
 
     /// Takes the first page off `pages`. None if it is damaged.
     pub fn decode(&self, pages: &mut Bytes, dictionary: Option<&ArrayRef>) -> Option<Page> {
+        self.decode_some(pages, dictionary, None)
+    }
+
+    /// The same as one row of the page's rows, for less work.
+    pub fn decode_row(&self, mut page: Bytes, dictionary: Option<&ArrayRef>, row: usize) -> Option<ArrayRef> {
+        match self.decode_some(&mut page, dictionary, Some(row))? {
+            Page::Rows(rows) => Some(rows),
+            Page::Dictionary(_) => None,
+        }
+    }
+
+    fn decode_some(&self, pages: &mut Bytes, dictionary: Option<&ArrayRef>, row: Option<usize>) -> Option<Page> {
         let mut rest = &pages[..];
         let header = Header::read(&mut rest).filter(|header| header.values <= MAX_PAGE_VALUES)?;
         let header_bytes = pages.len() - rest.len();
@@ -103,7 +115,19 @@ impl Layout {
             let present = NullBuffer::new(runs::presence(&levels, header.values)?);
             nulls = (present.null_count() > 0).then_some(present);
         }
-        let values = Values { layout: self, encoding: header.encoding?, bytes, rows: header.values, nulls };
+        let (count, mut only) = (header.values - nulls.as_ref().map_or(0, NullBuffer::null_count), row);
+        if row.is_some_and(|row| row >= header.values) {
+            return None;
+        }
+        if let Some(row) = row
+            && let Some(present) = nulls.take()
+        {
+            if present.is_null(row) {
+                return Some(Page::Rows(new_null_array(&self.data_type, 1)));
+            }
+            only = Some(present.inner().slice(0, row).count_set_bits());
+        }
+        let values = Values { layout: self, encoding: header.encoding?, bytes, count, nulls, only };
         match (header.kind, values.encoding) {
             (Kind::Other, _) => None,
             (Kind::Dictionary, _) => Values { encoding: Encoding::PLAIN, ..values }.decode().map(Page::Dictionary),

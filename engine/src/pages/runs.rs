@@ -54,18 +54,30 @@ pub(super) fn indexes(bytes: &[u8], count: usize) -> Option<Vec<u32>> {
     Some(indexes)
 }
 
-/// `DELTA_BINARY_PACKED`. Sums wrap, so `narrow` must cut an INT32 to its width. Moves `bytes` past the values.
+/// One of [`indexes`].
+pub(super) fn index_at(bytes: &[u8], place: usize) -> Option<u32> {
+    let ((&width, bytes), mut index) = (bytes.split_first().filter(|(width, _)| **width <= 32)?, 0);
+    for_each_run(bytes, width.into(), place + 1, |run, start, _| match run {
+        Run::Repeated(repeated) => index = repeated,
+        Run::Packed(packed) => index = value_at(packed, place - start, width.into(), BitOrder::LowFirst) as u32,
+    })?;
+    Some(index)
+}
+
+/// The first `wanted` of `count` values in `DELTA_BINARY_PACKED`, past which it moves `bytes`. Sums wrap, so
+/// `narrow` must cut an INT32 to its width.
 #[inline]
 pub(super) fn deltas<T: Copy + Default>(
     bytes: &mut &[u8],
     count: usize,
+    wanted: usize,
     narrow: impl Fn(i64) -> T + Copy,
 ) -> Option<Vec<T>> {
     let mut size = || usize::try_from(varint(bytes)?).ok();
     let (block, miniblocks, stored_count) = (size()?, size()?, size()?);
     let miniblock = block.checked_div(miniblocks).filter(|length| *length > 0 && length.is_multiple_of(8))?;
     let mut value = zigzag(bytes).filter(|_| stored_count == count)?;
-    let mut values = vec![T::default(); count];
+    let mut values = vec![T::default(); wanted];
     let Some((first, rest)) = values.split_first_mut() else { return Some(values) };
     *first = narrow(value);
     let mut unpacked = [0; DELTA_GROUP];

@@ -63,12 +63,19 @@ fn decoded(layout: &Layout, mut pages: Bytes) -> Option<Vec<ArrayRef>> {
         let mut page = Some(layout.page_length(&pages)?)
             .filter(|&length| length <= pages.len())
             .map(|length| pages.split_to(length))?;
+        let one_row = |row: usize, page: &Bytes| layout.decode_row(page.clone(), dictionary.as_ref(), row);
+        let alone = [0, 5, 99, 1203].map(|row| (row, one_row(row, &page)));
         match layout.decode(&mut page, dictionary.as_ref())? {
             Page::Dictionary(entries) => dictionary = Some(entries),
             Page::Rows(rows) => {
                 // The arrays are built without Arrow's checks.
                 rows.to_data().validate_full().unwrap();
-                parts.push(expanded(&rows).unwrap());
+                let rows = expanded(&rows).unwrap();
+                for (row, alone) in alone {
+                    let expected = (row < rows.len()).then(|| rows.slice(row, 1));
+                    assert_eq!(alone.map(|alone| expanded(&alone).unwrap()), expected);
+                }
+                parts.push(rows);
             }
         }
     }

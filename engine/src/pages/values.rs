@@ -20,8 +20,11 @@ pub(super) struct Values<'a> {
     pub layout: &'a Layout,
     pub encoding: Encoding,
     pub bytes: Bytes,
-    pub rows: usize,
+    /// Of those that are not NULL.
+    pub count: usize,
     pub nulls: Option<NullBuffer>,
+    /// The place among them of the one value that is wanted. There are no `nulls` then.
+    pub only: Option<usize>,
 }
 
 impl Values<'_> {
@@ -40,7 +43,10 @@ impl Values<'_> {
     }
 
     pub fn keys_into(self, dictionary: &ArrayRef) -> Option<ArrayRef> {
-        let keys = runs::indexes(&self.bytes, self.count())?;
+        let keys = match self.only {
+            Some(place) => vec![runs::index_at(&self.bytes, place)?],
+            None => runs::indexes(&self.bytes, self.count)?,
+        };
         let greatest = vectorized(
             #[inline(always)]
             || keys.iter().fold(0, |greatest, &key| key.max(greatest)),
@@ -53,8 +59,8 @@ impl Values<'_> {
         Some(Arc::new(unsafe { DictionaryArray::new_unchecked(keys, dictionary.clone()) }))
     }
 
-    fn count(&self) -> usize {
-        self.rows - self.nulls.as_ref().map_or(0, NullBuffer::null_count)
+    fn wanted(&self) -> Range<usize> {
+        self.only.map_or(0..self.count, |place| place..place + 1)
     }
 
     fn with_slots_for_nulls<T: ArrowNativeType>(&self, dense: Vec<T>) -> Buffer {
@@ -62,22 +68,26 @@ impl Values<'_> {
     }
 
     fn primitive<T: ArrowNativeType>(self, dense: Vec<T>) -> Option<ArrayRef> {
+        let rows = self.nulls.as_ref().map_or(dense.len(), NullBuffer::len);
         let data = ArrayData::builder(self.layout.data_type.clone()).add_buffer(self.with_slots_for_nulls(dense));
-        let data = data.len(self.rows).build().ok()?.into_builder().nulls(self.nulls);
+        let data = data.len(rows).build().ok()?.into_builder().nulls(self.nulls);
         // SAFETY: the values were checked just now, and there is a bit for each. Checking again would count them.
         Some(make_array(unsafe { data.build_unchecked() }))
     }
 
     /// A float passes as its bits.
     fn numbers<T: ArrowNativeType>(self, narrow: impl Fn(i64) -> T + Copy) -> Option<ArrayRef> {
-        let (count, bytes) = (self.count(), &self.bytes[..]);
+        let (wanted, bytes) = (self.wanted(), &self.bytes[..]);
         let dense = match (self.encoding, self.layout.physical) {
-            (Encoding::DELTA_BINARY_PACKED, Type::INT32 | Type::INT64) => runs::deltas(&mut &*bytes, count, narrow)?,
+            (Encoding::DELTA_BINARY_PACKED, Type::INT32 | Type::INT64) => {
+                let mut values = runs::deltas(&mut &*bytes, self.count, wanted.end, narrow)?;
+                if wanted.start > 0 { values.split_off(wanted.start) } else { values }
+            }
             (Encoding::PLAIN, Type::INT32 | Type::FLOAT) => {
-                bytes.as_chunks().0.get(..count)?.iter().map(|bits| narrow(i32::from_le_bytes(*bits).into())).collect()
+                bytes.as_chunks().0.get(wanted)?.iter().map(|bits| narrow(i32::from_le_bytes(*bits).into())).collect()
             }
             (Encoding::PLAIN, _) => {
-                bytes.as_chunks().0.get(..count)?.iter().map(|bits| narrow(i64::from_le_bytes(*bits))).collect()
+                bytes.as_chunks().0.get(wanted)?.iter().map(|bits| narrow(i64::from_le_bytes(*bits))).collect()
             }
             _ => return None,
         };
@@ -85,21 +95,25 @@ impl Values<'_> {
     }
 
     fn wide_decimals(self) -> Option<ArrayRef> {
-        let (count, width) = (self.count(), self.layout.fixed_bytes);
+        let (count, width) = (self.count, self.layout.fixed_bytes);
         let bytes = self.bytes.get(..count * width).filter(|_| self.encoding == Encoding::PLAIN)?;
         let value = |index: usize| {
             i128::from_be_bytes(crate::kernels::views::first_sixteen(&bytes[index * width..])) >> (128 - 8 * width)
         };
-        let dense = (0..count).map(value).collect();
+        let dense = self.wanted().map(value).collect();
         self.primitive(dense)
     }
 
     fn booleans(self) -> Option<ArrayRef> {
-        let count = self.count();
+        let count = self.count;
         if self.encoding != Encoding::PLAIN || self.bytes.len() < count.div_ceil(8) {
             return None;
         }
-        let mut bits = BooleanBuffer::new(Buffer::from(&self.bytes[..count.div_ceil(8)]), 0, count);
+        let mut bits = BooleanBuffer::new(
+            Buffer::from(&self.bytes[..count.div_ceil(8)]),
+            self.wanted().start,
+            self.wanted().len(),
+        );
         if let Some(nulls) = &self.nulls {
             let mut dense = bits.iter();
             bits = nulls.iter().map(|is_present| is_present && dense.next() == Some(true)).collect();
@@ -108,14 +122,17 @@ impl Values<'_> {
     }
 
     fn strings(self) -> Option<ArrayRef> {
-        let (count, mut rest) = (self.count(), &self.bytes[..]);
+        let (count, mut rest) = (self.count, &self.bytes[..]);
         let (lengths, gap) = match self.encoding {
-            Encoding::DELTA_LENGTH_BYTE_ARRAY => (runs::deltas(&mut rest, count, |length| length as u32)?, 0),
+            Encoding::DELTA_LENGTH_BYTE_ARRAY => (runs::deltas(&mut rest, count, count, |length| length as u32)?, 0),
             Encoding::PLAIN => (plain_lengths(rest, count)?, size_of::<u32>()),
             _ => return None,
         };
-        let needed = lengths.iter().map(|&length| u64::from(length) + gap as u64).sum::<u64>();
-        let text = self.bytes.slice_ref(rest.get(..u32::try_from(needed).ok()? as usize)?);
+        let bytes_of = |lengths: &[u32]| {
+            u32::try_from(lengths.iter().map(|&length| u64::from(length) + gap as u64).sum::<u64>()).ok()
+        };
+        let (before, lengths) = (&lengths[..self.wanted().start], &lengths[self.wanted()]);
+        let text = self.bytes.slice_ref(rest.get(bytes_of(before)? as usize..)?.get(..bytes_of(lengths)? as usize)?);
         let values = || {
             let mut end = 0;
             lengths.iter().map(move |&length| -> Range<usize> {

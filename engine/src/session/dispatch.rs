@@ -15,6 +15,7 @@ use crate::ddl::{self, Compact, EnableFeature};
 use crate::error::{Error, ErrorKind, Result};
 use crate::export::{Answer, CancelExport, ExportPlan};
 use crate::load::{AlterLoad, CancelLoad, DryRun, FileRequest, InsertPlan, LoadLabel, LoadRequest};
+use crate::operator::Plan;
 use crate::sql::ast::{Assignment, Ddl, History, Parsed, Show};
 use crate::sql::{self, FileCall, PlannedQuery, Statement};
 use crate::system::plan_show;
@@ -159,11 +160,15 @@ pub(super) fn plan(
     Ok((query, None))
 }
 
-async fn start(query: PlannedQuery, state: &SessionState, interrupt: Interrupt) -> Result<Outcome> {
-    let plan = match optimizer::lookup(&query.plan, state) {
+pub(super) async fn compile(query: &PlannedQuery, state: &SessionState) -> Result<Plan> {
+    Ok(match optimizer::lookup(&query.plan, state) {
         Some(plan) => plan?,
         None => state.create_physical_plan(&query.plan).await?,
-    };
+    })
+}
+
+async fn start(query: PlannedQuery, state: &SessionState, interrupt: Interrupt) -> Result<Outcome> {
+    let plan = compile(&query, state).await?;
     if query.labels.is_empty() {
         collect(plan, state.task_ctx()).await?;
         return Ok(Outcome::Done(Done::default()));

@@ -48,7 +48,7 @@ pub(super) async fn explain(
     } else {
         let (query, request) = dispatch::plan(parsed, scope, &state)?;
         sections.push(("Logical plan", state.optimize(&query.plan)?.display_indent().to_string()));
-        let plan = state.create_physical_plan(&query.plan).await?;
+        let plan = dispatch::compile(&query, &state).await?;
         if analyze {
             execute_stream(plan.clone(), state.task_ctx())?.try_for_each(async |_| Ok(())).await?;
             sections.push((

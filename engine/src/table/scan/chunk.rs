@@ -66,6 +66,14 @@ impl ChunkReader {
             let count = held.end.min(rows.end) - start;
             let part = (count < rows.len()).then(|| selection.slice(start - rows.start, count));
             let part = part.as_ref().unwrap_or(selection);
+            if selection.count() == 1
+                && let Some(row) = part.mask().set_indices().next()
+                && self.page.as_ref().is_none_or(|(last, _)| *last != number)
+            {
+                let bytes = self.stored_page(number)?;
+                let row = self.layout.decode_row(bytes, self.dictionary.as_ref(), start - held.start + row);
+                return row.ok_or_else(|| self.undecodable());
+            }
             if part.count() > 0 {
                 let page = self.page(number)?;
                 parts.push(part.apply(&if count == page.len() {
@@ -94,19 +102,23 @@ impl ChunkReader {
     }
 
     fn page(&mut self, number: usize) -> Result<ArrayRef> {
-        let follows_last = match &self.page {
-            Some((last, page)) if *last == number => return Ok(page.clone()),
-            last => last.as_ref().is_some_and(|(last, _)| last + 1 == number),
-        };
-        self.read_dictionary()?;
-        let PageLocation { offset, compressed_page_size, .. } = self.locations()[number];
-        let mut bytes = self.fetch(offset as u64..offset as u64 + compressed_page_size as u64, follows_last)?;
+        if let Some((_, page)) = self.page.as_ref().filter(|(last, _)| *last == number) {
+            return Ok(page.clone());
+        }
+        let mut bytes = self.stored_page(number)?;
         match self.layout.decode(&mut bytes, self.dictionary.as_ref()) {
             Some(Page::Rows(rows)) if rows.len() == self.rows_of(number).len() => {
                 Ok(self.page.insert((number, rows)).1.clone())
             }
             _ => Err(self.undecodable()),
         }
+    }
+
+    fn stored_page(&mut self, number: usize) -> Result<Bytes> {
+        self.read_dictionary()?;
+        let follows_last = self.page.as_ref().is_some_and(|(last, _)| last + 1 == number);
+        let PageLocation { offset, compressed_page_size, .. } = self.locations()[number];
+        self.fetch(offset as u64..offset as u64 + compressed_page_size as u64, follows_last)
     }
 
     fn read_dictionary(&mut self) -> Result<()> {
