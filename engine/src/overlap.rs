@@ -43,6 +43,8 @@ fn in_task<T: Send + 'static>(
     runtime: &Handle,
 ) -> BoxStream<'static, Result<T>> {
     let (sender, mut receiver) = mpsc::channel(depth);
+    // A task that another runtime wakes is free for any thread as it is.
+    let offer = if runtime.id() == Handle::current().id() { offer_to_idle_threads } else { || {} };
     let _entered = runtime.enter();
     let task = SpawnedTask::spawn(async move {
         while let Some(item) = items.next().await {
@@ -50,10 +52,10 @@ fn in_task<T: Send + 'static>(
             if sender.send(item).await.is_err() || failed {
                 break;
             }
-            offer_to_idle_threads();
+            offer();
         }
     });
-    let made = stream::poll_fn(move |context| receiver.poll_recv(context)).inspect(|_| offer_to_idle_threads());
+    let made = stream::poll_fn(move |context| receiver.poll_recv(context)).inspect(move |_| offer());
     // A task that was cut short must not pass for the end of the items.
     let failure = task.join().map(|ended| stream::iter(ended.err().map(|error| Err(error.into()))));
     made.chain(failure.flatten_stream()).boxed()

@@ -80,6 +80,8 @@ pub(crate) struct TableWriter {
     reservation: MemoryReservation,
     router: Router,
     buffer: Buffer,
+    /// Since the order was last broken, written ones included.
+    rows_in_order: usize,
     /// Made for the first row group, since inline rows need none.
     encoder: Option<Arc<FileEncoder>>,
     encoding: VecDeque<(SpawnedTask<Result<EncodedRowGroup>>, Placement)>,
@@ -117,6 +119,7 @@ impl TableWriter {
             reservation: MemoryConsumer::new(format!("load into {}", target.name)).register(core.memory_pool()),
             router: Router::new(&target),
             buffer: Buffer::default(),
+            rows_in_order: 0,
             encoder: None,
             encoding: VecDeque::new(),
             company: transaction.join_writers(),
@@ -142,14 +145,10 @@ impl TableWriter {
             return Ok(());
         }
         let partitions = self.router.assign(batch.columns())?;
-        let buffer = &mut self.buffer;
-        if !buffer.needs_sorting {
-            let partition = *buffer.partitions.first().unwrap_or(&partitions[0]);
-            buffer.needs_sorting = partitions.iter().any(|&other| other != partition)
-                || order::key_at(&batch, &self.sort_key, 0)? < buffer.last_key
-                || !order::is_sorted(&batch, &self.sort_key)?;
-            buffer.last_key = order::key_at(&batch, &self.sort_key, rows - 1)?;
+        if !self.buffer.needs_sorting {
+            self.follow_order(&batch, &partitions).await?;
         }
+        let buffer = &mut self.buffer;
         if buffer.own_bytes <= inline::MAX_BYTES {
             buffer.own_bytes += inline::size(&batch);
         }
@@ -167,6 +166,23 @@ impl TableWriter {
         if is_full || (fills_row_group && !self.folds) {
             self.flush().await?;
         }
+        Ok(())
+    }
+
+    /// Notes whether the buffer will still be in order with this batch.
+    async fn follow_order(&mut self, batch: &RecordBatch, partitions: &[u32]) -> Result<()> {
+        let is_ordered =
+            partitions.iter().all(|&other| other == partitions[0]) && order::is_sorted(batch, &self.sort_key)?;
+        let mut continues = self.buffer.partitions.first().is_none_or(|&first| first == partitions[0])
+            && order::key_at(batch, &self.sort_key, 0)? >= self.buffer.last_key;
+        // One long run after another, as from files that are each sorted, gains nothing from a sort of the seam.
+        if is_ordered && !continues && self.rows_in_order >= ROW_GROUP_ROWS && !self.folds {
+            self.flush().await?;
+            (continues, self.rows_in_order) = (true, 0);
+        }
+        self.buffer.needs_sorting = !(is_ordered && continues);
+        self.buffer.last_key = order::key_at(batch, &self.sort_key, batch.num_rows() - 1)?;
+        self.rows_in_order = if self.buffer.needs_sorting { 0 } else { self.rows_in_order + batch.num_rows() };
         Ok(())
     }
 

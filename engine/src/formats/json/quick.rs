@@ -53,7 +53,7 @@ impl Scanner {
     ) -> Option<usize> {
         let mut at = start;
         for index in 0.. {
-            if !self.leads.get(index).is_some_and(|(lead, _)| text[at..].starts_with(lead)) {
+            if !self.leads.get(index).is_some_and(|(lead, _)| starts_with(&text[at..], lead)) {
                 let next = after_spaces(text, at);
                 if index > 0 && text.get(next) == Some(&b'}') {
                     at = next + 1;
@@ -78,6 +78,21 @@ impl Scanner {
         }
         simdutf8::basic::from_utf8(&text[start..at]).is_ok().then_some(at)
     }
+}
+
+/// A lead of the usual length is compared as two words that overlap, which is quicker than a call to `memcmp`.
+#[inline(always)]
+fn starts_with(text: &[u8], lead: &[u8]) -> bool {
+    #[inline(always)]
+    fn ends_agree<const N: usize>(a: &[u8], b: &[u8]) -> bool {
+        a.first_chunk::<N>() == b.first_chunk() && a.last_chunk::<N>() == b.last_chunk()
+    }
+    text.get(..lead.len()).is_some_and(|start| match lead.len() {
+        4..8 => ends_agree::<4>(start, lead),
+        8..16 => ends_agree::<8>(start, lead),
+        16..=32 => ends_agree::<16>(start, lead),
+        _ => start == lead,
+    })
 }
 
 fn after_spaces(text: &[u8], at: usize) -> usize {
@@ -132,4 +147,22 @@ fn end_of_plain_text(text: &[u8], mut at: usize) -> usize {
         at += 8;
     }
     at + text[at..].iter().take_while(|byte| !matches!(byte, b'"' | b'\\' | ..b' ')).count()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_lead_differs_by_any_one_byte() {
+        let text: Vec<u8> = (1..50).collect();
+        for length in 1..40 {
+            assert!(starts_with(&text, &text[..length]) && !starts_with(&text[..length - 1], &text[..length]));
+            for changed in 0..length {
+                let mut lead = text[..length].to_vec();
+                lead[changed] = 0;
+                assert!(!starts_with(&text, &lead), "{length} {changed}");
+            }
+        }
+    }
 }
