@@ -7,7 +7,8 @@ use std::sync::Arc;
 use rusqlite::{Connection, params};
 use serde::{Deserialize, Serialize};
 
-use crate::store::{Json, execute, rows};
+use crate::record::Json;
+use crate::store::{execute, rows};
 use crate::{Catalog, Error, Result, binary};
 
 pub type Accounts = BTreeMap<Principal, Account>;

@@ -10,7 +10,8 @@ use rusqlite::{Connection, params};
 
 use crate::commit::Waiting;
 use crate::files::Pins;
-use crate::store::{Json, Store, now_ms, records, rows};
+use crate::record::Json;
+use crate::store::{Store, now_ms, records, rows};
 use crate::{
     Accounts, DatabaseId, Error, Globals, Origin, Partition, PartitionSpec, Result, Schema, StoredView, Table,
     TableEdit, TableId, Version, accounts, files,
@@ -48,6 +49,8 @@ impl Database {
 }
 
 impl Catalog {
+    pub const FILE_NAME: &str = "catalog.db";
+
     /// Opens or creates the catalog in a directory that exists, and locks the directory.
     pub fn open(directory: &Path) -> Result<Self> {
         let store = Store::open(directory)?;

@@ -7,7 +7,7 @@ use rusqlite::Connection;
 use crate::edit::Edited;
 use crate::store::execute;
 use crate::{
-    Catalog, Commit, Error, Origin, Overwrite, Result, Table, TableCommit, TableEdit, jobs, prepared, sources,
+    Catalog, Commit, Error, Origin, Overwrite, Result, Table, TableCommit, TableEdit, garbage, jobs, prepared, sources,
 };
 
 pub(crate) struct Waiting {
@@ -29,7 +29,7 @@ impl Catalog {
         let (groups, callers): (Vec<_>, Vec<_>) = waiting.into_iter().map(|each| (each.commits, each.outcome)).unzip();
         match self.store_groups(&mut connection, groups) {
             Ok(outcomes) => callers.iter().zip(outcomes).for_each(|(caller, outcome)| _ = caller.send(outcome)),
-            Err(error) => callers.iter().for_each(|caller| _ = caller.send(Err(Error::Uncertain(error.to_string())))),
+            Err(error) => callers.iter().for_each(|caller| _ = caller.send(Err(error.shared()))),
         }
         answer.try_recv().unwrap_or_else(|_| Err(Error::Uncertain("the commit was interrupted".to_owned())))
     }
@@ -43,8 +43,7 @@ impl Catalog {
             let outcome = group.into_iter().try_for_each(|commit| self.apply(&savepoint, commit, &mut edited));
             match outcome {
                 Ok(()) => savepoint.commit().map(|()| discarded.extend(paths))?,
-                // SQLite may have rolled back the whole transaction.
-                Err(error @ Error::Sqlite(_)) => return Err(error),
+                Err(error) if error.ends_transaction() => return Err(error),
                 Err(_) => savepoint.finish().map(|()| edited.truncate(edited_before))?,
             }
             outcomes.push(outcome);
@@ -65,10 +64,7 @@ impl Catalog {
         for marker in commit.rewrites.iter().chain([transaction]) {
             execute(sql, "DELETE FROM transactions WHERE id = ?", [marker])?;
         }
-        commit
-            .discarded
-            .iter()
-            .try_for_each(|path| execute(sql, "INSERT INTO garbage VALUES (?)", [path]).map(drop))?;
+        commit.discarded.iter().try_for_each(|path| garbage::add(sql, path))?;
         let origin = Origin {
             transaction: Some(*transaction),
             label: Some(&job.label),
@@ -104,6 +100,7 @@ impl Catalog {
     /// The table that a load is about to change, as it is now.
     pub fn table_for(&self, change: &TableCommit) -> Result<Arc<Table>> {
         let dropped = || Error::Conflict(format!("table {} was dropped during the load", change.name));
-        self.table_by_id(change.table).ok_or_else(dropped)
+        let table = self.table_by_id(change.table).ok_or_else(dropped)?;
+        table.check_whole().map(|()| table)
     }
 }

@@ -70,7 +70,7 @@ impl Catalog {
             }
         }
         table.files.sort_by_key(|file| file.arrival());
-        self.store.seal(sql).map_err(|error| Error::Uncertain(error.to_string()))?;
+        self.store.seal(sql)?;
         let mut state = self.state.write();
         state.pins.remember(&removed);
         state.garbage.extend(paths.into_iter().flatten());
@@ -113,7 +113,7 @@ impl Catalog {
                 &DataFile { id: FileId(self.store.next_id()), transaction: marker, contents, ..DataFile::clone(last) },
             )?;
         }
-        self.store.seal(sql).map_err(|error| Error::Uncertain(error.to_string()))?;
+        self.store.seal(sql)?;
         self.state.write().garbage.extend(paths);
         Ok(())
     }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use rusqlite::params;
 
 use crate::catalog::read_tables;
-use crate::store::{Json, execute, now_ms, rows};
+use crate::record::Json;
+use crate::store::{execute, now_ms, rows};
 use crate::{Catalog, Error, Result, Schema, Table, TableId, files, prepared};
 
 impl Catalog {

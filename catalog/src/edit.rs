@@ -8,7 +8,8 @@ use roaring::RoaringBitmap;
 use rusqlite::{Connection, params};
 
 use crate::catalog::State;
-use crate::store::{Json, Store, execute, now_ms};
+use crate::record::Json;
+use crate::store::{Store, execute, now_ms};
 use crate::{
     DataFile, Error, FileId, NewFile, Partition, PartitionId, PartitionSpec, Result, Schema, SchemaId, Table,
     TransactionId, Version, files, prepared, sources,

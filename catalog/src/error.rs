@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use rusqlite::ErrorCode;
+
 use crate::{TransactionId, Version};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -45,8 +47,39 @@ pub enum Error {
     NewerFormat { found: u32, supported: u32 },
     #[error("the server is shutting down")]
     Closed,
+    #[error("cannot write to the catalog: No space left on device")]
+    DiskFull,
+    #[error("The catalog is damaged: {0}. `wharf check` lists all the damage")]
+    Damaged(String),
     #[error("cannot use the catalog: {0}")]
-    Sqlite(#[from] rusqlite::Error),
+    Sqlite(String),
     #[error("cannot use the data directory: {0}")]
     Io(#[from] std::io::Error),
+}
+
+impl Error {
+    /// Whether SQLite failed, and so may have rolled back the whole transaction.
+    pub(crate) fn ends_transaction(&self) -> bool {
+        matches!(self, Self::DiskFull | Self::Sqlite(_))
+    }
+
+    /// For each of the commits that failed together.
+    pub(crate) fn shared(&self) -> Self {
+        match self {
+            Self::DiskFull => Self::DiskFull,
+            Self::Sqlite(cause) => Self::Sqlite(cause.clone()),
+            other => Self::Uncertain(other.to_string()),
+        }
+    }
+}
+
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        match (error.sqlite_error_code(), error) {
+            (Some(ErrorCode::DiskFull), _) => Self::DiskFull,
+            (Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase), error) => Self::Damaged(error.to_string()),
+            (_, rusqlite::Error::FromSqlConversionFailure(_, _, cause)) => Self::Damaged(cause.to_string()),
+            (_, error) => Self::Sqlite(error.to_string()),
+        }
+    }
 }

@@ -3,7 +3,8 @@
 use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
-use crate::store::{Json, records};
+use crate::record::Json;
+use crate::store::records;
 use crate::{Catalog, DatabaseId, JobId, Result};
 
 /// It never holds a storage secret.

@@ -1,15 +1,14 @@
 //! Storing the records of files, and the deletions that each version made in them.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Weak};
 
 use roaring::RoaringBitmap;
-use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ValueRef};
 use rusqlite::{Connection, params};
 
-use crate::binary::portable;
-use crate::store::{Json, execute, rows};
-use crate::{Catalog, ColumnId, DataFile, FileContents, FileId, Result, TableId, Version};
+use crate::record::{Json, Positions};
+use crate::store::{execute, rows};
+use crate::{Catalog, ColumnId, DataFile, FileContents, FileId, Result, TableId, Version, garbage};
 
 /// The rows of a file that each version deleted, oldest first.
 pub type Deletions = Vec<(Version, RoaringBitmap)>;
@@ -65,19 +64,33 @@ pub(crate) fn read(
 ) -> Result<Vec<(Arc<DataFile>, Option<Version>)>> {
     let (mut dead, chosen) = (HashMap::<FileId, RoaringBitmap>::new(), format!("table_id = ?1 AND {condition}"));
     let query = format!("SELECT file_id, positions FROM files JOIN deletions ON id = file_id WHERE {chosen}");
+    let mut damaged = HashSet::<FileId>::new();
     rows(sql, &query, parameters, |row| {
-        row.try_into().map(|(file, Positions(more))| *dead.entry(file).or_default() |= more)
+        match row.get(1) {
+            Ok(Positions(more)) => *dead.entry(row.get(0)?).or_default() |= &more,
+            Err(_) => _ = damaged.insert(row.get(0)?),
+        }
+        Ok(())
     })?;
     let query = format!(
-        "SELECT id, partition_id, schema_id, transaction_id, version, removed_version, record FROM files WHERE {chosen}"
+        "SELECT id, partition_id, schema_id, transaction_id, version, removed_version, path, record FROM files WHERE {chosen}"
     );
     let mut files = rows(sql, &query, parameters, |row| {
-        let (id, partition, schema_id, transaction, version, removed, Json(contents)) = row.try_into()?;
-        let dead = Arc::new(dead.remove(&id).unwrap_or_default());
+        let (id, partition, schema_id, transaction, version, removed, path) = row.try_into()?;
+        let (contents, dead) = match row.get("record") {
+            Ok(Json(contents)) if !damaged.contains(&id) => (contents, Arc::new(dead.remove(&id).unwrap_or_default())),
+            // One table's damage must not keep the others from being served.
+            _ => (Arc::new(stand_in(path, version)), Arc::default()),
+        };
         Ok((Arc::new(DataFile { id, partition, schema_id, transaction, version, contents, dead }), removed))
     })?;
     files.sort_by_key(|(file, _)| file.arrival());
     Ok(files)
+}
+
+fn stand_in(path: Option<String>, version: Version) -> FileContents {
+    let path = path.unwrap_or_else(|| format!("the inline commit of version {version}"));
+    FileContents { path, rows: 1, is_damaged: true, ..FileContents::default() }
 }
 
 /// A history file, whose rows each say when they were deleted, is stored as removed.
@@ -107,7 +120,7 @@ pub(crate) fn insert_deletion(
     version: Version,
     positions: &RoaringBitmap,
 ) -> Result<()> {
-    execute(sql, "INSERT INTO deletions VALUES (?, ?, ?)", params![file, version, portable(positions)]).map(drop)
+    execute(sql, "INSERT INTO deletions VALUES (?, ?, ?)", params![file, version, Positions(positions)]).map(drop)
 }
 
 pub(crate) fn last_deletion(sql: &Connection, file: FileId) -> Result<Version> {
@@ -129,14 +142,6 @@ pub(crate) fn discard(
 ) -> Result<Vec<Option<String>>> {
     let paths: Vec<Option<String>> =
         rows(sql, &format!("DELETE FROM files WHERE {condition} RETURNING path"), parameters, |row| row.get(0))?;
-    paths.iter().flatten().try_for_each(|path| execute(sql, "INSERT INTO garbage VALUES (?)", [path]).map(drop))?;
+    paths.iter().flatten().try_for_each(|path| garbage::add(sql, path))?;
     Ok(paths)
-}
-
-struct Positions(RoaringBitmap);
-
-impl FromSql for Positions {
-    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
-        RoaringBitmap::deserialize_from(value.as_blob()?).map(Self).map_err(|error| FromSqlError::Other(error.into()))
-    }
 }

@@ -1,5 +1,7 @@
 //! Files that no table holds any longer. Each is listed until it has been deleted, so a crash leaks none.
 
+use rusqlite::Connection;
+
 use crate::store::execute;
 use crate::{Catalog, Result};
 
@@ -21,4 +23,8 @@ impl Catalog {
         }
         Ok(())
     }
+}
+
+pub(crate) fn add(sql: &Connection, path: &str) -> Result<()> {
+    execute(sql, "INSERT INTO garbage VALUES (?)", [path]).map(drop)
 }

@@ -2,7 +2,8 @@
 
 use rusqlite::{Connection, params};
 
-use crate::store::{Json, execute, records, rows};
+use crate::record::Json;
+use crate::store::{execute, records, rows};
 use crate::{Catalog, DatabaseId, Job, JobId, JobKind, JobState, Result, Sample};
 
 #[derive(Clone, Copy, Debug)]

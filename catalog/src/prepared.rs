@@ -3,13 +3,16 @@
 
 use rusqlite::{Connection, params};
 
-use crate::store::{Json, execute, records, rows};
-use crate::{Catalog, Commit, Error, Job, Result, Schema, TableCommit, TableId, Transaction, TransactionId, jobs};
+use crate::record::Json;
+use crate::store::{execute, records, rows};
+use crate::{Catalog, Commit, Error, Job, Result, Schema, TableCommit, TableId, TransactionId, garbage, jobs};
+
+const CHANGES: &str = "SELECT prepared FROM transactions WHERE id = ? AND prepared IS NOT NULL";
 
 impl Catalog {
     /// Stores the changes, and the job in its prepared state. The files must be synced.
     pub fn prepare(&self, commit: &Commit, planned_under: &[&Schema]) -> Result<()> {
-        let outcome = self.store.write(|sql| {
+        self.store.write(|sql| {
             for (change, schema) in commit.tables.iter().zip(planned_under) {
                 let table = self.table_for(change)?;
                 change.files.iter().try_for_each(|file| table.place_for(&file.partition).map(drop))?;
@@ -21,21 +24,26 @@ impl Catalog {
             let marker = params![commit.transaction, Json(tables), Json(&commit.tables)];
             execute(sql, "INSERT OR REPLACE INTO transactions VALUES (?, ?, ?)", marker)?;
             jobs::store(sql, &commit.job, &commit.samples)
-        });
-        outcome.map_err(|error| if let Error::Sqlite(_) = error { Error::Uncertain(error.to_string()) } else { error })
+        })
     }
 
     pub fn prepared_changes(&self, id: TransactionId) -> Result<Vec<TableCommit>> {
-        let query = "SELECT prepared FROM transactions WHERE id = ? AND prepared IS NOT NULL";
-        self.store.read(|sql| records(sql, query, [id]))?.pop().ok_or(Error::NotPrepared(id))
+        self.store.read(|sql| records(sql, CHANGES, [id]))?.pop().ok_or(Error::NotPrepared(id))
     }
 
-    /// Stores the job's end. The transaction is then an unfinished one, for the caller to roll back.
-    pub fn abort_prepared(&self, id: TransactionId, job: &Job) -> Result<Transaction> {
-        self.store.write(|sql| {
-            let tables = take(sql, id)?;
-            jobs::store(sql, job, &[]).map(|()| Transaction { id, tables })
-        })
+    /// Stores the job's end. The files become garbage, since a backup may be copying them.
+    pub fn abort_prepared(&self, id: TransactionId, job: &Job) -> Result<()> {
+        let paths = self.store.write(|sql| {
+            let changes: Vec<TableCommit> = records(sql, CHANGES, [id])?.pop().ok_or(Error::NotPrepared(id))?;
+            let files = changes.into_iter().flat_map(|change| change.files);
+            let paths: Vec<_> =
+                files.filter(|file| file.contents.inline.is_none()).map(|file| file.contents.path.clone()).collect();
+            paths.iter().try_for_each(|path| garbage::add(sql, path))?;
+            take(sql, id)?;
+            jobs::store(sql, job, &[]).map(|()| paths)
+        })?;
+        self.state.write().garbage.extend(paths);
+        Ok(())
     }
 }
 
@@ -48,9 +56,11 @@ impl TableCommit {
 }
 
 /// Of a commit and an abort that race, only one gets past this.
-pub(crate) fn take(sql: &Connection, id: TransactionId) -> Result<Vec<TableId>> {
-    let statement = "UPDATE transactions SET prepared = NULL WHERE id = ? AND prepared IS NOT NULL RETURNING table_ids";
-    records(sql, statement, [id])?.pop().ok_or(Error::NotPrepared(id))
+pub(crate) fn take(sql: &Connection, id: TransactionId) -> Result<()> {
+    match execute(sql, "DELETE FROM transactions WHERE id = ? AND prepared IS NOT NULL", [id])? {
+        0 => Err(Error::NotPrepared(id)),
+        _ => Ok(()),
+    }
 }
 
 pub(crate) fn refuse_conflict(
@@ -58,7 +68,7 @@ pub(crate) fn refuse_conflict(
     table: TableId,
     conflicts: impl Fn(&TableCommit) -> bool,
 ) -> Result<()> {
-    let query = "SELECT transactions.id, prepared FROM transactions, json_each(table_ids) AS each
+    let query = "SELECT transactions.id, prepared FROM transactions, json_each(table_ids, '$[1]') AS each
         WHERE prepared IS NOT NULL AND each.value = ?";
     for (id, Json(changes)) in rows::<(_, Json<Vec<TableCommit>>)>(sql, query, [table], |row| row.try_into())? {
         if let Some(change) = changes.iter().find(|change| change.table == table && conflicts(change)) {

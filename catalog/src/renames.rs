@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use rusqlite::params;
 
-use crate::store::{Json, execute};
+use crate::record::Json;
+use crate::store::execute;
 use crate::{Catalog, Error, Result, Table};
 
 impl Catalog {

@@ -69,8 +69,10 @@ impl Catalog {
 
     /// The files that would go if versions before `oldest` were no longer kept for their age.
     pub fn expirable_files(&self, table: &Table, oldest: Version) -> Result<Vec<FileContents>> {
-        let query = format!("SELECT record FROM files WHERE {} ORDER BY id", is_unneeded("first_version"));
-        self.store.read(|sql| records(sql, &query, params![table.id, oldest.max(table.oldest_version)]))
+        let chosen = params![table.id, oldest.max(table.oldest_version)];
+        let mut files = self.store.read(|sql| files::read(sql, &is_unneeded("first_version"), chosen))?;
+        files.sort_by_key(|(file, _)| file.id);
+        Ok(files.into_iter().map(|(file, _)| FileContents::clone(&file.contents)).collect())
     }
 
     /// Stops keeping the versions before `oldest` for their age.

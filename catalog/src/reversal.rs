@@ -6,8 +6,7 @@ use rusqlite::params;
 
 use crate::store::{execute, now_ms, records};
 use crate::{
-    Catalog, Error, Job, Origin, Partition, Result, Snapshot, Table, TableCommit, TableEdit, TransactionId, jobs,
-    sources,
+    Catalog, Job, Origin, Partition, Result, Snapshot, Table, TableCommit, TableEdit, TransactionId, jobs, sources,
 };
 
 #[derive(Debug)]
@@ -47,7 +46,7 @@ impl Catalog {
             change.files.into_iter().try_for_each(|file| edit.add_file(file, edit.table().schema_id, marker))?;
             edited.push(edit.finish(&origin)?);
         }
-        self.store.seal(sql).map_err(|error| Error::Uncertain(error.to_string()))?;
+        self.store.seal(sql)?;
         let mut state = self.state.write();
         edited.into_iter().for_each(|table| _ = table.publish(&mut state));
         Ok(())

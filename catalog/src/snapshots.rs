@@ -6,7 +6,8 @@ use rusqlite::{Connection, params};
 
 use crate::catalog::read_partitions;
 use crate::files::{self, Deletions};
-use crate::store::{Json, rows};
+use crate::record::Json;
+use crate::store::rows;
 use crate::{Catalog, DataFile, Error, JobId, Result, Schema, SchemaId, Table, TableId, TransactionId, Version};
 
 /// How far the clock may have been set back.
@@ -123,6 +124,7 @@ impl Catalog {
             found.iter_mut().for_each(|(file, _)| state.pins.share(file));
         }
         found.extend(current.files.iter().map(|file| (file.clone(), None)));
+        found.iter().try_for_each(|(file, _)| current.check_file(file))?;
         found.sort_by_key(|(file, _)| file.arrival());
         let with_deletions = |(file, removed): (Arc<DataFile>, _)| {
             let deletions = if file.dead.is_empty() { Vec::new() } else { files::deletions(&sql, file.id, since)? };

@@ -6,12 +6,11 @@ use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
-use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ToSql, ValueRef};
 use rusqlite::{Connection, OpenFlags};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::{Error, Result};
+use crate::record::Json;
+use crate::{Catalog, Error, Result, migrations};
 
 /// Ids are reserved this far ahead, so that handing one out needs no sync and a crash repeats none.
 const RESERVED_IDS: i64 = 10_000;
@@ -29,18 +28,20 @@ pub(crate) struct Store {
 
 impl Store {
     pub fn open(directory: &Path) -> Result<Self> {
-        let directory_lock = File::create(directory.join("LOCK"))?;
+        let path = directory.join(Catalog::FILE_NAME);
+        migrations::refuse_newer(&path)?;
+        let directory_lock = File::options().append(true).create(true).open(directory.join("LOCK"))?;
         directory_lock.try_lock().map_err(|error| match error {
             TryLockError::WouldBlock => Error::Locked(directory.to_owned()),
             TryLockError::Error(error) => error.into(),
         })?;
-        let path = directory.join("catalog.db");
         let mut connection = Connection::open(&path)?;
+        migrations::version(&connection)?;
         connection.set_prepared_statement_cache_capacity(CACHED_STATEMENTS);
         connection.execute_batch(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY",
         )?;
-        crate::migrations::migrate(&mut connection)?;
+        migrations::migrate(&mut connection)?;
         let last_id = connection.query_row("SELECT last FROM id_counter", [], |row| row.get(0))?;
         let store = Self {
             path,
@@ -71,7 +72,11 @@ impl Store {
         let last_id = self.last_id.load(Ordering::Relaxed);
         sql.prepare_cached("UPDATE id_counter SET last = ?1 + ?2 WHERE last < ?1 + ?2 / 2")?
             .execute([last_id, RESERVED_IDS])?;
-        Ok(sql.commit()?)
+        sql.commit().map_err(|error| match Error::from(error) {
+            // The log had no room for the commit's last frame, so it cannot be found whole.
+            Error::DiskFull => Error::DiskFull,
+            other => Error::Uncertain(other.to_string()),
+        })
     }
 
     /// For a change that the copy in memory does not show.
@@ -122,20 +127,4 @@ pub(crate) fn now_ms() -> i64 {
 /// Keeps the fields that most records leave empty out of their JSON.
 pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
-}
-
-/// A record in a text column.
-pub(crate) struct Json<T>(pub T);
-
-impl<T: Serialize> ToSql for Json<T> {
-    fn to_sql(&self, target: Assign) -> rusqlite::Result<()> {
-        let text = serde_json::to_string(&self.0);
-        text.map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))?.to_sql(target)
-    }
-}
-
-impl<T: DeserializeOwned> FromSql for Json<T> {
-    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
-        serde_json::from_str(value.as_str()?).map(Self).map_err(|error| FromSqlError::Other(error.into()))
-    }
 }

@@ -30,6 +30,22 @@ pub struct Table {
 }
 
 impl Table {
+    /// Fails if the record of any of its files is damaged. Its rows may then be removed, but not read or added to.
+    pub fn check_whole(&self) -> Result<()> {
+        self.files.iter().try_for_each(|file| self.check_file(file))
+    }
+
+    pub(crate) fn check_file(&self, file: &DataFile) -> Result<()> {
+        if !file.contents.is_damaged {
+            return Ok(());
+        }
+        let Self { database, name, .. } = self;
+        Err(Error::Damaged(format!(
+            "the record of {} in table {database}.{name} fails its checksum",
+            file.contents.path
+        )))
+    }
+
     /// Partition names ignore letter case.
     pub fn partition(&self, name: &str) -> Option<&Arc<Partition>> {
         self.partitions.iter().find(|partition| partition.spec.name.eq_ignore_ascii_case(name))
@@ -127,6 +143,9 @@ pub struct FileContents {
     pub tombstones: RoaringBitmap,
     #[serde(skip_serializing_if = "is_default")]
     pub inline: Option<InlineRows>,
+    /// The stored record failed its checksum. This one only names the file.
+    #[serde(skip)]
+    pub is_damaged: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

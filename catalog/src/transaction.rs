@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use roaring::RoaringBitmap;
-use rusqlite::params;
+use rusqlite::{Connection, params};
 use serde::{Deserialize, Serialize};
 
-use crate::store::{Json, execute, rows};
+use crate::record::Json;
+use crate::store::{execute, rows};
 use crate::{
     Catalog, ColumnId, FileContents, Job, PartitionId, PartitionSpec, Result, Sample, SchemaId, SourceChanges, TableId,
     TransactionId,
@@ -94,13 +95,16 @@ impl Catalog {
 
     /// The transactions whose files are to be deleted if their writers are gone.
     pub fn unfinished_transactions(&self) -> Result<Vec<Transaction>> {
-        let query = "SELECT id, table_ids FROM transactions WHERE prepared IS NULL";
-        self.store
-            .read(|sql| rows(sql, query, [], |row| row.try_into().map(|(id, Json(tables))| Transaction { id, tables })))
+        self.store.read(unfinished)
     }
 
     /// Removes a marker. Call it only after the transaction's files are gone.
     pub fn forget_transaction(&self, id: TransactionId) -> Result<()> {
         self.store.write(|sql| execute(sql, "DELETE FROM transactions WHERE id = ?", [id]).map(drop))
     }
+}
+
+pub(crate) fn unfinished(sql: &Connection) -> Result<Vec<Transaction>> {
+    let query = "SELECT id, table_ids FROM transactions WHERE prepared IS NULL";
+    rows(sql, query, [], |row| row.try_into().map(|(id, Json(tables))| Transaction { id, tables }))
 }

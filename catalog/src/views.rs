@@ -5,7 +5,8 @@ use std::sync::Arc;
 use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
-use crate::store::{Json, execute};
+use crate::record::Json;
+use crate::store::execute;
 use crate::{Catalog, ColumnType, Error, Principal, Result};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::time::Duration;
 use std::{fmt, fs, thread};
 
 use chrono::Utc;
@@ -21,18 +22,21 @@ use crate::command::CommandPlanner;
 use crate::error::{Error, Result};
 use crate::export::{self, ExportQueue};
 use crate::load::{self, JobQueue};
-use crate::remote::AccessPolicy;
+use crate::memory::{Memory, Thrift};
+use crate::remote::{AccessPolicy, DEFAULT_TIMEOUT, Endpoints};
 use crate::session::{Session, Sessions};
 use crate::settings::Settings;
-use crate::table::{Gates, Storage};
+use crate::table::{Gates, Reserve, Storage};
 use crate::zone::Zone;
-use crate::{access, maintenance, sql};
+use crate::{access, directory, maintenance, optimizer, sql};
 
 const DEFAULT_MEMORY_LIMIT_BYTES: u64 = 4 << 30;
 /// Plans are built and walked by recursion. Pages that are never touched cost nothing.
 const STACK_BYTES: usize = 256 << 20;
 /// Each compressed body that is being received holds one.
 const MAX_BLOCKING_THREADS: usize = 4096;
+/// A merge would otherwise open spill files until it has the whole pool, and leave none for the next.
+const SPILLS_MERGED_AT_ONCE: usize = 8;
 
 #[derive(Clone)]
 #[non_exhaustive]
@@ -40,14 +44,20 @@ pub struct Options {
     pub data_dir: PathBuf,
     /// `file://` reaches only what lies beneath these.
     pub file_roots: Vec<PathBuf>,
-    /// Shared by the sorts, joins and aggregations of queries, and the buffers of loads.
+    /// Bounds the sorts, joins and aggregations of queries, the buffers of loads, and the caches.
     pub memory_limit_bytes: u64,
+    /// Makes the allocator give freed memory back to the system. With it, the limit is that of the whole process.
+    pub release_memory: Option<fn()>,
     /// Each session's zone until it sets its own.
     pub time_zone: String,
     /// Becomes root's password if root has none.
     pub root_password: Option<String>,
     /// Whether statements may reach storage as this machine, without keys of their own.
     pub allow_instance_role: bool,
+    /// The only hosts that statements may name, each as `host`, `host:port` or `*.domain`. None allows any.
+    pub allowed_endpoints: Option<Vec<String>>,
+    /// How long one request to an object store may take.
+    pub remote_timeout: Duration,
 }
 
 impl Options {
@@ -59,6 +69,9 @@ impl Options {
             time_zone: "UTC".to_owned(),
             root_password: None,
             allow_instance_role: false,
+            release_memory: None,
+            allowed_endpoints: None,
+            remote_timeout: DEFAULT_TIMEOUT,
         }
     }
 }
@@ -89,6 +102,8 @@ pub struct Engine {
 pub(crate) struct Core {
     pub catalog: Catalog,
     pub storage: Arc<Storage>,
+    pub reserve: Reserve,
+    pub memory: Arc<Memory>,
     pub policy: Arc<AccessPolicy>,
     pub jobs: JobQueue,
     pub gates: Gates,
@@ -121,21 +136,28 @@ impl Engine {
 
     fn open_blocking(options: Options, io: Handle) -> Result<Self> {
         let (zone, directory) = (options.time_zone.parse()?, &options.data_dir);
-        let unusable =
-            |error| Error::storage(format!("cannot use the data directory {}: {error}", directory.display()));
-        fs::create_dir_all(directory).map_err(unusable)?;
-        let policy = Arc::new(AccessPolicy::new(&options.file_roots, directory, options.allow_instance_role)?);
-        let catalog = Catalog::open(directory).map_err(|error| Error::from(error).context(directory.display()))?;
+        let endpoints = options.allowed_endpoints.as_deref().map(Endpoints::new).transpose()?;
+        directory::prepare(directory)?;
+        let policy = AccessPolicy::new(&options.file_roots, directory, options.allow_instance_role)?;
+        let policy = Arc::new(policy.with_remotes(endpoints, options.remote_timeout));
+        let reserve = Reserve::new(directory);
+        let catalog = match Catalog::open(directory) {
+            Err(wharf_catalog::Error::DiskFull) => reserve.without(|| Catalog::open(directory)),
+            opened => opened,
+        };
+        let catalog = catalog.map_err(|error| Error::from(error).context(directory.display()))?;
         let temporary_directory = directory.join("tmp");
-        let state = shared_state(&temporary_directory, options.memory_limit_bytes)?;
+        let memory = Memory::new(options.memory_limit_bytes, options.release_memory);
+        let state = shared_state(&temporary_directory, &memory)?;
         let storage = Arc::new(Storage::open(directory, options.memory_limit_bytes)?);
-        catalog
-            .unfinished_transactions()?
-            .iter()
-            .try_for_each(|transaction| storage.roll_back(&catalog, transaction))?;
-        access::create_built_in_accounts(&catalog, options.root_password.as_deref())?;
-        load::end_interrupted_jobs(&catalog)?;
-        export::end_interrupted_jobs(&catalog)?;
+        // A crash in the middle of this leaves the rest of it for the next start.
+        reserve.lend(|| {
+            let unfinished = catalog.unfinished_transactions()?;
+            unfinished.iter().try_for_each(|transaction| storage.roll_back(&catalog, transaction))?;
+            access::create_built_in_accounts(&catalog, options.root_password.as_deref())?;
+            load::end_interrupted_jobs(&catalog)?;
+            io.block_on(export::recover(&catalog, &policy))
+        })?;
 
         let cores = thread::available_parallelism().map_or(1, usize::from);
         let workers = Workers::start(cores)?;
@@ -143,6 +165,8 @@ impl Engine {
             state,
             catalog,
             storage,
+            reserve,
+            memory,
             policy,
             jobs: JobQueue::default(),
             gates: Gates::default(),
@@ -215,6 +239,17 @@ impl Core {
         state
     }
 
+    /// The state for a statement that ran out of memory in `usual`.
+    pub fn frugal(&self, usual: SessionState, zone: &Zone) -> Result<SessionState> {
+        let runtime = RuntimeEnvBuilder::from_runtime_env(usual.runtime_env());
+        let runtime = runtime.with_memory_pool(self.memory.pool(Thrift::Frugal)).build_arc()?;
+        let builder = SessionStateBuilder::new_from_existing(usual).with_runtime_env(runtime);
+        let mut state = builder.with_physical_optimizer_rules(optimizer::physical_rules(Thrift::Frugal)).build();
+        optimizer::configure_frugally(state.config_mut().options_mut())?;
+        sql::set_zone(&mut state, zone);
+        Ok(state)
+    }
+
     /// For a load's operators. They bring their own functions, and copying ours would slow a small load.
     pub fn task(&self) -> TaskContext {
         let (config, runtime) = (self.state.config().clone(), self.state.runtime_env().clone());
@@ -243,6 +278,11 @@ impl Core {
     pub fn blocking<T>(&self, work: impl FnOnce() -> T) -> T {
         tokio::task::block_in_place(work)
     }
+
+    /// Like [`blocking`](Self::blocking), for a step towards freeing space, which a full disk must not stop.
+    pub fn freeing_space<T, E: Into<Error>>(&self, mut work: impl FnMut() -> Result<T, E>) -> Result<T> {
+        self.blocking(|| self.reserve.lend(|| work().map_err(Into::into)))
+    }
 }
 
 impl fmt::Debug for Core {
@@ -252,11 +292,12 @@ impl fmt::Debug for Core {
 }
 
 /// `spill_directory` is emptied, since whatever it holds was left by a crash.
-fn shared_state(spill_directory: &Path, memory_limit_bytes: u64) -> Result<SessionState> {
+fn shared_state(spill_directory: &Path, memory: &Memory) -> Result<SessionState> {
     _ = fs::remove_dir_all(spill_directory);
     let runtime = RuntimeEnvBuilder::new()
-        .with_memory_limit(memory_limit_bytes.try_into().unwrap_or(usize::MAX), 1.0)
+        .with_memory_pool(memory.pool(Thrift::Usual))
         .with_temp_file_path(spill_directory)
+        .with_max_spill_merge_fan_in(SPILLS_MERGED_AT_ONCE)
         .build_arc()?;
     let builder = SessionStateBuilder::new_from_existing(sql::base_state().clone());
     Ok(builder.with_runtime_env(runtime).with_query_planner(Arc::new(CommandPlanner)).build())

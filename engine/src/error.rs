@@ -205,7 +205,7 @@ impl From<wharf_catalog::Error> for Error {
             Uncertain(_) => ErrorKind::CommitUnknown,
             LoadedFilesChanged(_) | FilesChanged => ErrorKind::Conflict,
             Closed => ErrorKind::Interrupted,
-            Locked(_) | NewerFormat { .. } | Sqlite(_) | Io(_) => ErrorKind::Storage,
+            Locked(_) | NewerFormat { .. } | DiskFull | Damaged(_) | Sqlite(_) | Io(_) => ErrorKind::Storage,
         };
         Self::new(kind, error)
     }

@@ -20,9 +20,12 @@
 //! ```
 
 mod access;
+mod backup;
+mod check;
 mod command;
 mod compression;
 mod ddl;
+mod directory;
 mod engine;
 mod error;
 mod export;
@@ -32,8 +35,10 @@ mod functions;
 mod history;
 mod json_path;
 mod kernels;
+mod limits;
 mod load;
 mod maintenance;
+mod memory;
 #[cfg(test)]
 mod model_test;
 mod operator;
@@ -51,6 +56,8 @@ mod table;
 mod values;
 mod zone;
 
+pub use backup::{BackupPlace, BackupReport, back_up, restore};
+pub use check::{CheckReport, check};
 pub use engine::{Addresses, Engine, Options};
 pub use error::{Error, ErrorKind};
 pub use load::{FileRequest, LoadReport, StreamRequest, TransactionName, TransactionState, TransactionStep};

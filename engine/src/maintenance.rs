@@ -37,6 +37,7 @@ pub(crate) async fn run_once(core: &Arc<Core>) {
         core.catalog.snapshot().iter().for_each(|table| report("expire old versions", history::clean(core, table)));
         report("purge dropped tables", core.catalog.purge_dropped_tables(history::keep_ms).map_err(Into::into));
         collect_garbage(core);
+        core.reserve.fill();
     });
     core.gates.tidy();
 }
@@ -51,7 +52,7 @@ fn expire_jobs(core: &Core) -> Result<()> {
 
 /// A file that a query still reads is left for a later round.
 pub(crate) fn collect_garbage(core: &Core) {
-    report("delete unused files", core.storage.collect_garbage(&core.catalog));
+    report("delete unused files", core.reserve.lend(|| core.storage.collect_garbage(&core.catalog)));
 }
 
 pub(crate) fn report(step: &str, outcome: Result<()>) {

@@ -1,6 +1,7 @@
-//! Lets the stages of one stream of work run on several cores at once.
+//! Lets the stages of one stream of work run on several cores at once, and take turns on one.
 
 use std::task::Context;
+use std::time::{Duration, Instant};
 
 use datafusion::common::runtime::SpawnedTask;
 use futures::stream::{self, BoxStream};
@@ -9,6 +10,26 @@ use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 
 use crate::error::Result;
+
+pub(crate) const TURN: Duration = Duration::from_millis(10);
+
+/// Work that never waits gives up its thread by the clock, so that it can be stopped before it has taken much memory.
+pub(crate) struct Turn(Instant);
+
+impl Default for Turn {
+    fn default() -> Self {
+        Self(Instant::now())
+    }
+}
+
+impl Turn {
+    pub async fn yield_if_over(&mut self) {
+        if self.0.elapsed() >= TURN {
+            tokio::task::yield_now().await;
+            *self = Self::default();
+        }
+    }
+}
 
 /// Tokio keeps the task that was last spawned or woken for the thread that did so, where it waits until the
 /// present task does. An empty task takes that place, which frees the other for any idle thread.

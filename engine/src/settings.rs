@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 use parking_lot::Mutex;
 
 use crate::error::{Error, Result};
+use crate::limits::{self, Limit};
 use crate::properties::Properties;
 
 #[derive(Clone, Copy, Debug)]
@@ -81,6 +82,7 @@ pub(crate) struct Listed {
     pub value: String,
     pub type_name: &'static str,
     pub meaning: &'static str,
+    pub is_mutable: bool,
 }
 
 impl Settings {
@@ -119,16 +121,32 @@ impl Settings {
                 }
             }
         }
+        if let Some(limit) = limits::ALL.iter().find(|limit| properties.iter().any(|(key, _)| key == limit.name)) {
+            return Err(Error::invalid(format!("{limit} is built in, and cannot be changed")));
+        }
         properties.finish()?;
         *current = values;
         Ok(())
     }
 
     pub fn list(&self) -> Vec<Listed> {
-        let describe = |(name, slot, meaning): (_, Slot, _)| match slot {
-            Slot::Number(value, _) => Listed { name, value: value.to_string(), type_name: "long", meaning },
-            Slot::Switch(value) => Listed { name, value: value.to_string(), type_name: "boolean", meaning },
+        let describe = |(name, slot, meaning): (_, Slot, _)| {
+            let (value, type_name) = match slot {
+                Slot::Number(value, _) => (value.to_string(), "long"),
+                Slot::Switch(value) => (value.to_string(), "boolean"),
+            };
+            Listed { name, value, type_name, meaning, is_mutable: true }
         };
-        self.get().slots().into_iter().map(describe).collect()
+        let fixed = |&Limit { name, value, meaning }| Listed {
+            name,
+            value: value.to_string(),
+            type_name: "long",
+            meaning,
+            is_mutable: false,
+        };
+        let mut all: Vec<_> =
+            self.get().slots().into_iter().map(describe).chain(limits::ALL.iter().map(fixed)).collect();
+        all.sort_by_key(|setting| setting.name);
+        all
     }
 }

@@ -4,7 +4,7 @@ use std::{fmt, io};
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why the server could not start, or the demo could not finish.
+/// Why the server could not start, or a command could not finish.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -19,6 +19,8 @@ pub enum Error {
     Listen { address: SocketAddr, flag: &'static str, source: io::Error },
     #[error("cannot offer TLS: {0}")]
     Tls(String),
+    #[error("the data directory is not sound")]
+    Unsound,
     #[error("the demo stopped: {0}")]
     Demo(String),
     #[error(transparent)]

@@ -2,6 +2,7 @@
 //!
 //! Tests start a [`Server`] in their own process. Everything else goes through [`run_command_line`].
 
+mod admission;
 mod cli;
 mod demo;
 mod error;

@@ -1,12 +1,15 @@
 //! One engine and the three ports that lead to it.
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::sync::Arc;
+use std::time::Instant;
 
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use wharf_engine::{Addresses, Engine};
 
+use crate::admission::{Logins, Seats};
 use crate::error::{Error, Result};
 use crate::http::{Api, Role};
 use crate::{Settings, http, mysql};
@@ -50,13 +53,26 @@ impl Server {
         };
         engine.set_addresses(server.public_addresses(settings));
         let (mysql_port, backend_port) = (server.mysql_address.port(), server.backend_address.port());
+        let (logins, limits) = (Arc::<Logins>::default(), settings.sockets);
+        let http_seats = Seats::new(limits.max_connections, http::refusal);
         let http_role = if backend.is_some() { Role::Frontend } else { Role::Both };
         for (listener, role) in [(http, http_role)].into_iter().chain(backend.map(|backend| (backend, Role::Backend))) {
             let (address, advertised) = (listener.local_addr()?, settings.advertised_address.clone());
-            let api = Api { engine: engine.clone(), role, address, mysql_port, backend_port, advertised };
-            server.tasks.spawn(http::serve(listener, api, server.stopping.clone()));
+            let api = Api {
+                engine: engine.clone(),
+                logins: logins.clone(),
+                role,
+                address,
+                mysql_port,
+                backend_port,
+                advertised,
+            };
+            server.tasks.spawn(http::serve(listener, api, http_seats.clone(), limits, server.stopping.clone()));
         }
-        server.tasks.spawn(mysql::serve(mysql, engine, settings.tls.clone(), server.stopping.clone()));
+        let (tls, login_timeout) = (settings.tls.clone(), limits.login_timeout);
+        let port = mysql::Port { engine, tls, logins, login_timeout, opened: Instant::now() };
+        let seats = Seats::new(limits.max_connections, mysql::refusal);
+        server.tasks.spawn(mysql::serve(mysql, port, seats, server.stopping.clone()));
         Ok(server)
     }
 

@@ -1,5 +1,6 @@
 use std::net::{IpAddr, Ipv4Addr};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use axum::http::uri::Authority;
 use wharf_engine::Options;
@@ -17,6 +18,25 @@ pub struct Settings {
     pub(crate) single_port: bool,
     pub(crate) advertised_address: Option<Authority>,
     pub(crate) tls: Option<Tls>,
+    pub(crate) sockets: SocketLimits,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct SocketLimits {
+    /// For MySQL, and as many again for HTTP.
+    pub max_connections: usize,
+    pub login_timeout: Duration,
+    pub http_idle_timeout: Duration,
+}
+
+impl Default for SocketLimits {
+    fn default() -> Self {
+        Self {
+            max_connections: 1024,
+            login_timeout: Duration::from_secs(10),
+            http_idle_timeout: Duration::from_secs(300),
+        }
+    }
 }
 
 impl Settings {
@@ -33,6 +53,7 @@ impl Settings {
             single_port: false,
             advertised_address: None,
             tls: None,
+            sockets: SocketLimits::default(),
         }
     }
 }

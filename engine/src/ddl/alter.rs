@@ -27,12 +27,12 @@ pub(super) async fn table(
         rules::check(&schema)?;
         scope.diagnostics.warnings = check_stored_rows(&table, schema, scope, state).await?;
     }
-    core.blocking(|| {
+    core.freeing_space(|| {
         core.catalog.alter_table(&table, Origin::statement("ALTER TABLE", &scope.user), |edit| {
             let mut schema = Schema::clone(&edit.table().schema);
-            for change in changes {
+            for change in &changes {
                 change_partitions(change.clone(), &schema, edit)?;
-                change_schema(change, &mut schema, &zone)?;
+                change_schema(change.clone(), &mut schema, &zone)?;
             }
             if schema != *edit.table().schema {
                 rules::check(&schema)?;

@@ -127,7 +127,10 @@ struct DropUnlessFilled<'a> {
 
 impl Drop for DropUnlessFilled<'_> {
     fn drop(&mut self) {
-        if let Some(Err(error)) = self.table.map(|table| self.core.catalog.drop_table(table, true)) {
+        // Another writer may have been told that its rows are stored.
+        let table =
+            self.table.and_then(|table| self.core.catalog.table_by_id(table.id)).filter(|table| table.files.is_empty());
+        if let Some(Err(error)) = table.map(|table| self.core.catalog.drop_table(&table, true)) {
             tracing::warn!(%error, "cannot drop the table of a failed CREATE TABLE AS");
         }
     }

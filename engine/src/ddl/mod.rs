@@ -54,7 +54,7 @@ pub(crate) async fn run(ddl: Ddl, scope: &mut Scope, state: &SessionState) -> Re
         }
         Ddl::DropDatabase { name, if_exists } => {
             let dropped =
-                scope.database(Some(name.clone())).and_then(|name| Ok(core.blocking(|| catalog.drop_database(&name))?));
+                scope.database(Some(name.clone())).and_then(|name| core.freeing_space(|| catalog.drop_database(&name)));
             excusing(dropped, if_exists, &[ErrorKind::UnknownDatabase])?;
             scope.core.jobs.stop_jobs_in(&name);
             scope.core.exports.stop_jobs_in(&name);
@@ -68,7 +68,7 @@ pub(crate) async fn run(ddl: Ddl, scope: &mut Scope, state: &SessionState) -> Re
             }
             names.iter().try_for_each(|name| {
                 let dropped = scope.table(name).and_then(|table| {
-                    Ok(core.blocking(|| catalog.drop_table(&table, for_good || history::keep_ms(&table.schema) == 0))?)
+                    core.freeing_space(|| catalog.drop_table(&table, for_good || history::keep_ms(&table.schema) == 0))
                 });
                 excusing(dropped, if_exists, MISSING)
             })
@@ -89,13 +89,15 @@ pub(crate) async fn run(ddl: Ddl, scope: &mut Scope, state: &SessionState) -> Re
 async fn truncate(table: &Name, partitions: Option<Vec<String>>, scope: &Scope) -> Result<()> {
     let (table, _lock) = scope.lock_table(table).await?;
     let empty = |edit: &mut TableEdit| {
-        let Some(names) = partitions else { return Ok(edit.truncate()?) };
+        let Some(names) = &partitions else { return Ok(edit.truncate()?) };
         for name in names {
-            edit.truncate_partition(named_partition(edit.table(), &name)?.id)?;
+            edit.truncate_partition(named_partition(edit.table(), name)?.id)?;
         }
         forget_sources_if_empty(edit)
     };
-    scope.core.blocking(|| scope.core.catalog.alter_table(&table, Origin::statement("TRUNCATE", &scope.user), empty))
+    scope
+        .core
+        .freeing_space(|| scope.core.catalog.alter_table(&table, Origin::statement("TRUNCATE", &scope.user), empty))
 }
 
 /// With no row left, the table has had no source file either.

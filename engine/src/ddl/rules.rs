@@ -8,18 +8,21 @@ use wharf_catalog::{Aggregate, Column, ColumnDefault, ColumnType, KeyModel, Part
 
 use super::{check_name, properties};
 use crate::error::{Error, Result};
+use crate::limits::TABLE_COLUMNS;
 use crate::sql::{ExprCompiler, check_type, columns_in};
 use crate::table::scalar::{is_ordered, parse_value};
 use crate::table::{hidden, logical_schema};
 use crate::values::convert;
 use crate::zone::Zone;
 
-const MAX_COLUMNS: usize = 4096;
 const UUID_BYTES: u32 = 36;
 
 pub(super) fn check_names(schema: &Schema) -> Result<()> {
-    if !(1..=MAX_COLUMNS).contains(&schema.columns.iter().filter(|column| !column.id.is_reserved()).count()) {
-        return Err(Error::invalid(format!("A table must have from 1 to {MAX_COLUMNS} columns")));
+    if !(1..=TABLE_COLUMNS.value).contains(&schema.columns.iter().filter(|column| !column.id.is_reserved()).count()) {
+        return Err(Error::invalid(format!(
+            "A table must have from 1 to {} columns ({TABLE_COLUMNS})",
+            TABLE_COLUMNS.value
+        )));
     }
     let mut seen = HashSet::new();
     for Column { name, .. } in schema.columns.iter().filter(|column| !column.id.is_reserved()) {

@@ -1,7 +1,8 @@
 //! Puts an export's files in its directory: all of them and then the manifest, or none.
 //!
 //! Where the store can rename, files are written in a hidden directory and moved once all are
-//! whole. Elsewhere they are written in place. Either way a crash leaves no manifest.
+//! whole. Elsewhere they are written in place. Either way a crash leaves no manifest without
+//! its files. On this machine's disk, a marker lets [the next start](super::recovery) remove the rest.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -14,9 +15,12 @@ use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
+use wharf_catalog::{DeliveryMarker, ExportTotals};
 
 use super::options::FileNames;
+use crate::engine::Core;
 use crate::error::{Error, ErrorKind, Result};
+use crate::maintenance::report;
 use crate::remote::Destination;
 
 /// Encoding goes on while this many pieces of a file wait for the store.
@@ -87,6 +91,32 @@ impl Delivery {
         )
     }
 
+    /// A full data directory does not stop it, since an export is one way to get rows off that disk.
+    pub fn mark(&self, core: &Core, moves: Vec<(String, String)>, totals: ExportTotals) -> Result<()> {
+        if !self.destination.is_local() {
+            return Ok(());
+        }
+        let marker = DeliveryMarker {
+            query_id: self.names.query_id.clone(),
+            url: self.destination.url.clone(),
+            staging_directory: self.names.staging_directory(),
+            manifest: self.names.manifest(),
+            moves,
+            totals,
+        };
+        match core.blocking(|| core.catalog.mark_delivery(&marker)) {
+            Err(wharf_catalog::Error::DiskFull) => Ok(()),
+            outcome => Ok(outcome?),
+        }
+    }
+
+    /// Call it once the end of the export is stored.
+    pub fn unmark(&self, core: &Core) {
+        if self.destination.is_local() {
+            report("forget an export", core.freeing_space(|| core.catalog.forget_delivery(&self.names.query_id)));
+        }
+    }
+
     pub async fn refuse_if_taken(&self, name: &str) -> Result<()> {
         match self.destination.directory.exists(name).await.map_err(|error| self.cannot_write(name, error))? {
             true => Err(Error::invalid(format!(
@@ -129,15 +159,26 @@ impl Delivery {
     }
 
     /// Every data file is whole. It must not be dropped half way, or a moved file could go unrecorded.
-    pub async fn publish(self: &Arc<Self>, manifest: Bytes, success_file: Option<&str>) -> Result<()> {
-        self.move_staged().await?;
+    pub async fn publish(
+        self: &Arc<Self>,
+        core: &Core,
+        manifest: Bytes,
+        totals: ExportTotals,
+        success_file: Option<&str>,
+    ) -> Result<()> {
+        let data_files = self.staged.lock().len();
         // Whoever waits for either of these finds all of the data.
         let markers = success_file.map(|name| (name.to_owned(), Bytes::new()));
         for (name, content) in markers.into_iter().chain([(self.names.manifest(), manifest)]) {
             let mut upload = self.start_file(name);
             upload.write(content).await?;
             upload.finish().await?;
-            self.move_staged().await?;
+        }
+        let staged = std::mem::take(&mut *self.staged.lock());
+        self.mark(core, staged.clone(), totals)?;
+        let (data, markers) = staged.split_at(data_files);
+        for files in [data].into_iter().chain(markers.chunks(1)) {
+            self.move_staged(files.to_vec()).await?;
         }
         if let Err(error) = self.remove_staging().await {
             tracing::warn!(kind = ?error.kind(), "cannot remove the empty staging directory of an export");
@@ -145,8 +186,7 @@ impl Delivery {
         Ok(())
     }
 
-    async fn move_staged(&self) -> Result<()> {
-        let staged = std::mem::take(&mut *self.staged.lock());
+    async fn move_staged(&self, staged: Vec<(String, String)>) -> Result<()> {
         let moves = stream::iter(staged).map(|(hidden, name)| async move {
             let outcome = self.destination.directory.rename(&hidden, &name).await;
             // A move whose answer was lost may have happened. No manifest may outlive its files.
@@ -160,7 +200,7 @@ impl Delivery {
     }
 
     /// Stops every upload and removes what was written.
-    pub async fn abandon(&self) -> Result<()> {
+    pub async fn abandon(&self, core: &Core) -> Result<()> {
         self.abandoned.cancel();
         self.uploads.close();
         let remove = async {
@@ -172,6 +212,8 @@ impl Delivery {
             }
             let remove = |name: String| async move { directory.remove(&name).await };
             stream::iter(placed).map(Ok).try_for_each_concurrent(CONCURRENT_REQUESTS, remove).await?;
+            // A staged file that is gone must no longer pass for one that was moved.
+            self.mark(core, Vec::new(), ExportTotals::default())?;
             self.remove_staging().await
         };
         let late = |_| Err(Error::unreadable("the store did not answer in time"));

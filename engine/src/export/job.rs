@@ -10,7 +10,7 @@ use datafusion::execution::TaskContext;
 use futures::{FutureExt, TryStreamExt};
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
-use wharf_catalog::{Catalog, ExportJob, ExportState, ExportTotals};
+use wharf_catalog::{ExportJob, ExportState, ExportTotals};
 
 use super::file_set::{FileSet, WrittenFile};
 use crate::engine::Core;
@@ -69,7 +69,7 @@ impl LiveExport {
         let outcome = AssertUnwindSafe(self.export(&core, &mut record)).catch_unwind().await;
         let mut outcome = outcome.unwrap_or_else(|_| Err(Error::internal("internal error; see the server's log")));
         if let Err(error) = &mut outcome {
-            if let Err(cause) = self.work.files.delivery.abandon().await {
+            if let Err(cause) = self.work.files.delivery.abandon(&core).await {
                 *error =
                     Error::new(error.kind(), format!("{error}. Cleaning up failed ({cause}), so {}", record.leftovers));
             }
@@ -83,6 +83,7 @@ impl LiveExport {
         if let Err(error) = self.store(&record, &core) {
             tracing::warn!(%error, "cannot record the end of an export");
         }
+        self.work.files.delivery.unmark(&core);
         tracing::info!(record.query_id, state = record.state.name(), rows = record.totals.rows, "export ended");
         _ = self.outcome.set(outcome);
         core.exports.remove(&record.query_id);
@@ -109,7 +110,10 @@ impl LiveExport {
         };
         let mut manifest = self.work.manifest.clone();
         (manifest["rows"], manifest["files"]) = (json!(totals.rows), json!(written));
-        files.delivery.publish(format!("{manifest:#}\n").into(), files.options.success_file.as_deref()).await?;
+        files
+            .delivery
+            .publish(core, format!("{manifest:#}\n").into(), totals, files.options.success_file.as_deref())
+            .await?;
         Ok(totals)
     }
 
@@ -117,9 +121,10 @@ impl LiveExport {
         let Work { pipeline, task, files, is_background, .. } = &*self.work;
         let _turn = if *is_background { Some(core.exports.turn().await?) } else { None };
         (record.state, record.started_at_ms) = (ExportState::Exporting, Some(Utc::now().timestamp_millis()));
-        // From here on, the next start says what a crash may have left.
-        self.store(record, core)?;
+        // From here on, the next start removes what a crash has left, or says what it may be.
         let delivery = &files.delivery;
+        delivery.mark(core, Vec::new(), ExportTotals::default())?;
+        self.store(record, core)?;
         delivery.destination.directory.probe().await.map_err(|error| delivery.cannot_write("", error))?;
         if let Some(name) = &files.options.success_file {
             delivery.refuse_if_taken(name).await?;
@@ -130,7 +135,7 @@ impl LiveExport {
 
     fn store(&self, record: &ExportJob, core: &Core) -> Result<()> {
         match self.work.database {
-            Some(_) => Ok(core.blocking(|| core.catalog.update_export(record))?),
+            Some(_) => core.freeing_space(|| core.catalog.update_export(record)),
             None => Ok(()),
         }
     }
@@ -140,22 +145,11 @@ pub(super) const USER_CANCEL: &str = "user cancel";
 const TIMEOUT: &str = "export timeout";
 
 /// ErrorMsg, with the types that the originals print.
-fn failure(error: &Error) -> String {
+pub(super) fn failure(error: &Error) -> String {
     let kind = match error.to_string() {
         message if error.kind() == ErrorKind::Interrupted && message.starts_with(USER_CANCEL) => "USER_CANCEL",
         message if error.kind() == ErrorKind::Interrupted && message.starts_with(TIMEOUT) => "TIMEOUT",
         _ => "RUN_FAIL",
     };
     format!("type:{kind}; msg:{error}")
-}
-
-/// A job can neither resume nor clean up after a crash, because its storage keys are never written down.
-pub(crate) fn end_interrupted_jobs(catalog: &Catalog) -> Result<()> {
-    for job in catalog.unfinished_exports()? {
-        let left = if job.state == ExportState::Pending { "nothing was written" } else { &job.leftovers };
-        let failure = Some(failure(&Error::internal(format!("the server stopped before the export ended; {left}"))));
-        let ended_at_ms = Some(Utc::now().timestamp_millis());
-        catalog.update_export(&ExportJob { state: ExportState::Cancelled, failure, ended_at_ms, ..job })?;
-    }
-    Ok(())
 }

@@ -17,6 +17,7 @@ mod job;
 mod options;
 mod plan;
 mod queue;
+mod recovery;
 mod request;
 mod statement;
 #[cfg(test)]
@@ -24,7 +25,7 @@ mod tests;
 mod write;
 
 pub(crate) use cancel::CancelExport;
-pub(crate) use job::end_interrupted_jobs;
 pub(crate) use plan::{Answer, ExportPlan};
 pub(crate) use queue::ExportQueue;
+pub(crate) use recovery::recover;
 pub(crate) use statement::{ExportCondition, ExportSource, ExportStatement, TableExport};

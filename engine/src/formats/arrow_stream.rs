@@ -10,9 +10,9 @@ use futures::{StreamExt, TryStreamExt, stream};
 use super::body::ReadRows;
 use super::{BATCH_ROWS, Chunks, SourceBatch, WantedField};
 use crate::error::{Error, Result};
+use crate::limits::ARROW_BATCH_BYTES;
 
 /// A batch is held whole while it is decoded.
-const MAX_BATCH_BYTES: usize = 512 << 20;
 const FILE_SIGNATURE: &[u8] = b"ARROW1";
 
 pub(super) async fn open(chunks: Chunks) -> Result<(Option<Fields>, ReadRows)> {
@@ -77,10 +77,10 @@ impl Reader {
                 return Err(Error::unreadable("it is in Arrow's file format; send the stream format"));
             }
             bytes += chunk.len();
-            if bytes > MAX_BATCH_BYTES {
+            if bytes > ARROW_BATCH_BYTES.value {
                 return Err(Error::unreadable(format!(
-                    "an Arrow batch is larger than the limit of {} MB",
-                    MAX_BATCH_BYTES >> 20
+                    "an Arrow batch is larger than the limit of {} MB ({ARROW_BATCH_BYTES})",
+                    ARROW_BATCH_BYTES.value >> 20
                 )));
             }
             self.unread = chunk.into();

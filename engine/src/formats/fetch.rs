@@ -14,6 +14,7 @@ use object_store::{GetOptions, GetResult};
 
 use super::SourceFile;
 use crate::error::{Error, Result};
+use crate::remote;
 
 /// How far one reader fetches ahead. A single larger range is still fetched, alone.
 const AHEAD_BYTES: u64 = 32 << 20;
@@ -120,7 +121,10 @@ fn explain(error: object_store::Error) -> Error {
     match error {
         object_store::Error::Precondition { .. } => changed(),
         object_store::Error::NotFound { .. } => Error::unreadable("the file was removed before it could be read"),
-        other => Error::unreadable(other),
+        // Such as a reply that was cut, and then could not be resumed.
+        other if remote::status(&other.to_string()) == Some("412") => changed(),
+        other @ object_store::Error::Generic { store: "HDFS" | "LocalFileSystem", .. } => Error::unreadable(other),
+        other => remote::explain("the store", &other),
     }
 }
 

@@ -12,6 +12,8 @@ pub(crate) mod body;
 mod calendar;
 mod csv;
 mod fetch;
+#[cfg(test)]
+mod fuzz;
 mod json;
 mod orc;
 mod parquet;
@@ -41,6 +43,7 @@ use self::json::JsonOptions;
 pub(crate) use self::rule::{FormatClauses, FormatRule, OPTION_NAMES};
 pub(crate) use self::text::{Chunks, Compression};
 use crate::error::{Error, Result};
+use crate::limits::FILE_COLUMNS;
 
 /// The most rows in a batch: enough to spread fixed costs, few enough to stay in cache.
 const BATCH_ROWS: usize = 8192;
@@ -181,8 +184,21 @@ pub(crate) async fn inspect(file: &SourceFile, format: &Format) -> Result<FileLa
             Format::Orc => orc::inspect(file).await,
             Format::Parquet => parquet::inspect(file).await,
         }
+        .and_then(|layout| check_columns(layout.fields.as_ref().map_or(0, |fields| fields.len())).map(|()| layout))
     };
     blame_file(AssertUnwindSafe(layout).catch_unwind().await, &file.url)
+}
+
+fn check_columns(count: usize) -> Result<()> {
+    if count > FILE_COLUMNS.value {
+        return Err(Error::unreadable(format!("it has more than {} columns ({FILE_COLUMNS})", FILE_COLUMNS.value)));
+    }
+    Ok(())
+}
+
+/// The whole file as it is stored.
+pub(crate) fn read_bytes(file: &SourceFile) -> Chunks {
+    fetch::fetch_ahead(file, fetch::pieces(0..file.meta.size, 4 << 20))
 }
 
 /// Decoding happens as the stream is polled, while tasks of its own fetch ahead.

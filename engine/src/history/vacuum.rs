@@ -66,6 +66,6 @@ impl Command for Vacuum {
     }
 
     fn run<'a>(&'a self, core: &'a Arc<Core>) -> Running<'a> {
-        Box::pin(async move { listing::batch(COLUMNS, &core.blocking(|| self.free(core))?).map(Some) })
+        Box::pin(async move { listing::batch(COLUMNS, &core.freeing_space(|| self.free(core))?).map(Some) })
     }
 }

@@ -23,12 +23,14 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::operator::Plan;
 use crate::session::{Done, Scope};
 use crate::sql::ast::Insert;
+use crate::sql::reads_table;
 use crate::table::{TableLock, WriteTarget};
 
 /// The plan of a statement that changes a table's rows.
 pub(crate) struct InsertPlan {
     pub plan: Plan,
     table: TableId,
+    reads_its_table: bool,
     record: Job,
     options: JobOptions,
 }
@@ -44,24 +46,42 @@ pub(crate) struct Intent {
 }
 
 impl InsertPlan {
+    /// A query that reads the target is planned under that table's lock. What it computes from the old
+    /// rows would otherwise outlive a TRUNCATE, or overwrite a later load.
+    pub async fn with_lock(insert: Insert, scope: &Scope, state: &SessionState) -> Result<(Self, Option<TableLock>)> {
+        if matches!(*insert.source.body, SetExpr::Values(_)) {
+            return Ok((Self::new(insert, scope, state).await?, None));
+        }
+        let mut held = None;
+        loop {
+            let plan = Self::new(insert.clone(), scope, state).await?;
+            // DROP takes no lock, so the name may have passed to another table.
+            let lock = held.take().filter(|(table, _)| *table == plan.table).map(|(_, lock)| lock);
+            if lock.is_some() || !plan.reads_its_table {
+                return Ok((plan, lock));
+            }
+            held = Some(scope.lock_table(&insert.table).await.map(|(table, lock)| (table.id, lock))?);
+        }
+    }
+
     pub async fn new(insert: Insert, scope: &Scope, state: &SessionState) -> Result<Self> {
         let table = scope.table(&insert.table)?;
         let given = given_columns(&table, insert.columns.as_deref())?;
         let query = &insert.source;
         let is_plain =
             query.with.is_none() && query.order_by.is_none() && query.limit_clause.is_none() && query.fetch.is_none();
-        let rows = match query.body.as_ref() {
-            SetExpr::Values(_) if is_plain => insert_values::plan(*insert.source.body, &given, scope, state).await?,
-            _ => state.create_physical_plan(&scope.plan_query(insert.source, state)?.plan).await?,
+        let (rows, reads_its_table) = match query.body.as_ref() {
+            SetExpr::Values(_) if is_plain => {
+                (insert_values::plan(*insert.source.body, &given, scope, state).await?, false)
+            }
+            _ => {
+                let query = scope.plan_query(insert.source, state)?.plan;
+                (state.create_physical_plan(&query).await?, reads_table(&query, table.id)?)
+            }
         };
         let partitions = partition_names(&table, insert.partitions.as_deref())?;
-        Self::of_rows(
-            rows,
-            &table,
-            &given,
-            Intent { partitions, label: insert.label, overwrites: insert.overwrites, updates: false },
-            scope,
-        )
+        let intent = Intent { partitions, label: insert.label, overwrites: insert.overwrites, updates: false };
+        Ok(Self { reads_its_table, ..Self::of_rows(rows, &table, &given, intent, scope)? })
     }
 
     /// `rows` has one column for each of those `given`.
@@ -145,7 +165,7 @@ impl InsertPlan {
             tasks: 1,
             ..new_record(&options)
         };
-        Ok(Self { plan, table: table.id, record, options })
+        Ok(Self { plan, table: table.id, reads_its_table: false, record, options })
     }
 
     /// Returns the answer, and the examples of rejected rows and changed values as warnings.

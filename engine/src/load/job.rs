@@ -90,7 +90,14 @@ impl LiveJob {
         {
             self.roll_back();
             let (job, samples) = self.final_record(JobState::Cancelled, Some(failure));
-            if let Err(error) = core.blocking(|| core.catalog.store_job(&job, &samples)) {
+            let store = || core.catalog.store_job(&job, &samples);
+            // A background job is stored already, and would stay pending with its label taken.
+            let stored = if job.kind == JobKind::Broker {
+                core.freeing_space(store)
+            } else {
+                core.blocking(store).map_err(Error::from)
+            };
+            if let Err(error) = stored {
                 tracing::warn!(%error, "cannot record the end of a load");
             }
             *self.record.lock() = job;

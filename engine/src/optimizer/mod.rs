@@ -3,13 +3,15 @@
 //! | Step | What it does |
 //! | --- | --- |
 //! | [`joins`] | Orders joins by [`estimates`], and chooses the side that each builds its table from |
+//! | [`merge_joins`] | Makes joins able to spill, in a query that ran out of memory |
 //! | DataFusion's rules | Lanes, sorts, limits and projections |
 //! | [`grouping_sets`] | Hashes a row once for all the sets of a ROLLUP |
 //! | [`sorted_groups`] | Groups rows that are stored in order without a hash table |
 //! | [`key_filters`] | Lets scans drop the rows that a join above them would not match |
 //! | [`yielding`] | Makes joins start late and share their thread |
+//! | [`spilling`] | Lets sorts spill in little memory, in a query that ran out of it |
 //!
-//! The last four add operators that DataFusion's rules could not see through. A [`lookup`] by key skips all of it.
+//! The last five add operators that DataFusion's rules could not see through. A [`lookup`] by key skips all of it.
 
 mod estimates;
 mod grouping_sets;
@@ -18,7 +20,9 @@ mod join_order;
 mod joins;
 mod key_filters;
 mod lookup;
+mod merge_joins;
 mod sorted_groups;
+mod spilling;
 #[cfg(test)]
 mod tests;
 mod yielding;
@@ -34,6 +38,7 @@ use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
 use datafusion::physical_plan::execution_plan::replace_children_if_necessary;
 
 pub(crate) use self::lookup::lookup;
+use crate::memory::Thrift;
 use crate::operator::Plan;
 
 #[derive(Debug)]
@@ -53,15 +58,31 @@ impl PhysicalOptimizerRule for Rule {
     }
 }
 
-pub(crate) fn physical_rules() -> Vec<Arc<dyn PhysicalOptimizerRule + Send + Sync>> {
+pub(crate) fn physical_rules(thrift: Thrift) -> Vec<Arc<dyn PhysicalOptimizerRule + Send + Sync>> {
     let mut rules = PhysicalOptimizer::new().rules;
     let theirs = rules.iter_mut().find(|rule| rule.name() == "join_selection").expect("DataFusion has this rule");
-    *theirs = Arc::new(Rule("order_joins", joins::order));
+    *theirs = Arc::new(match thrift {
+        Thrift::Usual => Rule("order_joins", joins::order),
+        Thrift::Frugal => {
+            Rule("order_and_merge_joins", |plan, options| merge_joins::rewrite(joins::order(plan, options)?))
+        }
+    });
     rules.push(Arc::new(Rule("group_finest_first", |plan, _| grouping_sets::rewrite(plan))));
     rules.push(Arc::new(Rule("group_sorted_rows", |plan, _| sorted_groups::rewrite(plan))));
     rules.push(Arc::new(Rule("filter_by_join_keys", |plan, _| key_filters::add(plan))));
     rules.push(Arc::new(Rule("yield_at_joins", |plan, _| yielding::add(plan))));
+    if thrift == Thrift::Frugal {
+        // It moves a projection below a merge join without renumbering the join's filter, or minding its type.
+        rules.retain(|rule| rule.name() != "ProjectionPushdown");
+        rules.push(Arc::new(Rule("let_sorts_spill", |plan, _| spilling::add(plan))));
+    }
     rules
+}
+
+/// Each lane would have its own sorts, and merging lanes holds a batch of each.
+pub(crate) fn configure_frugally(options: &mut ConfigOptions) -> Result<()> {
+    options.execution.target_partitions = 1;
+    options.set("datafusion.execution.batch_size", &spilling::ROWS.to_string())
 }
 
 pub(crate) fn configure(options: &mut ConfigOptions) {
@@ -70,6 +91,8 @@ pub(crate) fn configure(options: &mut ConfigOptions) {
     // An array of a megabyte costs less than hashing, however few of its slots are used.
     options.execution.perfect_hash_join_small_build_threshold = 256 << 10;
     options.execution.perfect_hash_join_min_key_density = 0.04;
+    // The pool keeps room for merges, and every sort of every connection would set this aside.
+    options.execution.sort_spill_reservation_bytes = 1 << 20;
     // A sorted scan need only be a few batches ahead of the merge.
     options.execution.sort_pushdown_buffer_capacity = 8 << 20;
 }

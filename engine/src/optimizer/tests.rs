@@ -1,11 +1,15 @@
 //! Seeded queries over stored tables, against DataFusion as it comes over the same rows in memory.
 
+use arrow::array::RecordBatch;
+use datafusion::physical_plan::{collect, displayable};
 use datafusion::prelude::SessionContext;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 
 use crate::model_test::client::Client;
+use crate::session::Scope;
+use crate::sql::Cursor;
 use crate::values::text_at;
 use crate::{Engine, Options};
 
@@ -56,15 +60,34 @@ impl Pair {
 
     /// Returns our plan.
     async fn compare(&mut self, sql: &str) -> String {
-        let mut expected = Vec::new();
-        for batch in self.theirs.sql(sql).await.unwrap().collect().await.unwrap() {
-            let cells = |row| batch.columns().iter().map(move |values| text_at(values, row).unwrap_or("NULL".into()));
-            expected.extend((0..batch.num_rows()).map(|row| cells(row).collect::<Vec<_>>().join(" ")));
-        }
+        let expected = lines(self.theirs.sql(sql).await.unwrap().collect().await.unwrap());
         let plan = self.ours.rows(&format!("EXPLAIN {sql}")).await.join("\n");
         assert_eq!(self.ours.rows(sql).await, expected, "{sql}\n{plan}");
-        plan
+        let (frugal_rows, frugal_plan) = self.run_frugally(sql).await;
+        assert_eq!(frugal_rows, expected, "{sql}\n{frugal_plan}");
+        plan + &frugal_plan
     }
+
+    /// As a query does after it has run out of memory.
+    async fn run_frugally(&self, sql: &str) -> (Vec<String>, String) {
+        let core = &self.ours.engine.core;
+        let (mut scope, state) = (
+            Scope::new(core.clone(), 2, "root", "localhost"),
+            core.frugal(core.state(&core.zone), &core.zone).unwrap(),
+        );
+        scope.current_database = Some("db".to_owned());
+        let query = scope.plan_query(Cursor::read(sql, Cursor::query).unwrap(), &state).unwrap();
+        let plan = state.create_physical_plan(&query.plan).await.unwrap();
+        let shown = displayable(plan.as_ref()).indent(true).to_string();
+        (lines(collect(plan, state.task_ctx()).await.unwrap()), shown)
+    }
+}
+
+fn lines(batches: Vec<RecordBatch>) -> Vec<String> {
+    let line = |batch: &RecordBatch, row| {
+        batch.columns().iter().map(|values| text_at(values, row).unwrap_or("NULL".into())).collect::<Vec<_>>().join(" ")
+    };
+    batches.iter().flat_map(|batch| (0..batch.num_rows()).map(|row| line(batch, row))).collect()
 }
 
 fn filter(rng: &mut StdRng, table: &str) -> String {
@@ -150,7 +173,7 @@ async fn plans_give_the_answers_that_datafusion_alone_gives() {
         };
         plans += &pair.compare(&sql).await;
     }
-    for used in ["IN join keys", "SortedGroupsExec", "EachSetExec", "in key order", "backwards"] {
+    for used in ["IN join keys", "SortedGroupsExec", "EachSetExec", "in key order", "backwards", "SortMergeJoin"] {
         assert!(plans.contains(used), "no plan has {used}");
     }
     pair.ours.engine.shutdown().await;

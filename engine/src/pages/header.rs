@@ -2,6 +2,8 @@
 
 use parquet::basic::Encoding;
 
+use crate::limits::PARQUET_PAGE_BYTES;
+
 /// Some writers understate a chunk's size, so a page up to this size is always believed.
 pub(super) const ALWAYS_PLAUSIBLE_BYTES: i64 = 64 << 20;
 const MAX_DEPTH: usize = 8;
@@ -78,7 +80,7 @@ fn encoding(number: i64) -> Option<Encoding> {
 /// Whether `chunk` is a run of whole pages, none larger than the footer allows. A decoder allocates
 /// what a header asks for, and a failed allocation cannot be caught.
 pub(crate) fn are_plausible(mut chunk: &[u8], uncompressed_chunk_bytes: i64) -> bool {
-    let limit = uncompressed_chunk_bytes.max(ALWAYS_PLAUSIBLE_BYTES) as usize;
+    let limit = (uncompressed_chunk_bytes.max(ALWAYS_PLAUSIBLE_BYTES) as usize).min(PARQUET_PAGE_BYTES.value);
     while !chunk.is_empty() {
         let Some(header) = Header::read(&mut chunk).filter(|header| header.uncompressed_bytes <= limit) else {
             return false;

@@ -84,6 +84,7 @@ impl AzureProperties {
             Some(endpoint) => endpoint.clone(),
             None => parse_endpoint("the account", &format!("{account}.{domain}").replacen(".dfs.", ".blob.", 1), true)?,
         };
+        [&endpoint].into_iter().chain(&self.token_endpoint).try_for_each(|url| policy.check_endpoint(url))?;
         let mut options = self.identity(account, &root, policy)?;
         options.push((AzureConfigKey::AccountName, account.to_owned()));
         options.push((AzureConfigKey::ContainerName, name.to_owned()));

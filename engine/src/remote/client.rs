@@ -85,9 +85,9 @@ impl Remote {
             return Ok(Arc::clone(client));
         }
         let client = Arc::new(match self.credentials.target(location, &self.policy)? {
-            Target::S3(bucket) => Client::Http(HttpStore::new(&bucket, &self.io)?),
-            Target::Gcs(bucket) => Client::Http(HttpStore::new(&bucket, &self.io)?),
-            Target::Azure(container) => Client::Http(HttpStore::new(&container, &self.io)?),
+            Target::S3(bucket) => Client::Http(HttpStore::new(&bucket, &self.io, self.policy.timeout)?),
+            Target::Gcs(bucket) => Client::Http(HttpStore::new(&bucket, &self.io, self.policy.timeout)?),
+            Target::Azure(container) => Client::Http(HttpStore::new(&container, &self.io, self.policy.timeout)?),
             Target::Hdfs(cluster) => Client::Hdfs(Hdfs::new(cluster, &self.io)?),
             Target::Local => Client::Local(LocalFiles { policy: Arc::clone(&self.policy), io: self.io.clone() }),
         });

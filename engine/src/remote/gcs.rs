@@ -52,6 +52,7 @@ impl GcsProperties {
             }
             _ => return Err(Error::invalid(format!("{} needs the properties {keys}", location.root()))),
         };
+        policy.check_endpoint(&self.endpoint)?;
         Ok(GcsBucket { name: location.authority.to_owned(), endpoint: self.endpoint.clone(), service_account })
     }
 

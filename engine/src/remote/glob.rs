@@ -8,10 +8,8 @@ use std::str::Chars;
 use std::sync::Arc;
 
 use crate::error::{Error, Result};
+use crate::limits::{GLOB_ALTERNATIVES, GLOB_LENGTH, GLOB_NESTING};
 
-const MAX_ALTERNATIVES: usize = 10_000;
-const MAX_BRACE_DEPTH: usize = 32;
-const MAX_PATTERN_TOKENS: usize = 2048;
 /// Bounds the memory that alternatives take together.
 const MAX_TOTAL_TOKENS: usize = 1 << 20;
 
@@ -41,6 +39,13 @@ enum Token {
 /// Markers such as `_SUCCESS` and checksums such as `.part-0.crc`.
 pub(super) fn is_hidden(name: &str) -> bool {
     name.starts_with(['_', '.'])
+}
+
+/// The glob that matches `text` alone.
+pub(crate) fn escape(text: &str) -> String {
+    text.chars()
+        .flat_map(|character| r"\*?[{".contains(character).then_some('\\').into_iter().chain([character]))
+        .collect()
 }
 
 pub(super) fn parse(glob: &str) -> Result<Vec<Pattern>> {
@@ -139,8 +144,8 @@ fn sequence(text: &mut Chars, depth: usize) -> Result<(Vec<Vec<Token>>, Option<c
 }
 
 fn braces(text: &mut Chars, depth: usize) -> Result<Vec<Vec<Token>>> {
-    if depth > MAX_BRACE_DEPTH {
-        return Err(Error::invalid(format!("braces may nest {MAX_BRACE_DEPTH} deep at most")));
+    if depth > GLOB_NESTING.value {
+        return Err(Error::invalid(format!("braces may nest {} deep at most ({GLOB_NESTING})", GLOB_NESTING.value)));
     }
     let (mut all, mut most_tokens) = (Vec::new(), 0);
     loop {
@@ -166,12 +171,13 @@ fn longest(alternatives: &[Vec<Token>]) -> usize {
 }
 
 fn check_size(alternatives: usize, most_tokens: usize) -> Result<()> {
-    if most_tokens > MAX_PATTERN_TOKENS {
-        return Err(Error::invalid(format!("it is longer than {MAX_PATTERN_TOKENS} characters")));
+    if most_tokens > GLOB_LENGTH.value {
+        return Err(Error::invalid(format!("it is longer than {} characters ({GLOB_LENGTH})", GLOB_LENGTH.value)));
     }
-    if alternatives > MAX_ALTERNATIVES || alternatives * most_tokens > MAX_TOTAL_TOKENS {
+    if alternatives > GLOB_ALTERNATIVES.value || alternatives * most_tokens > MAX_TOTAL_TOKENS {
         return Err(Error::invalid(format!(
-            "its braces spell out more than {MAX_ALTERNATIVES} paths or {MAX_TOTAL_TOKENS} characters; use * or [...]"
+            "its braces spell out more than {} paths ({GLOB_ALTERNATIVES}) or {MAX_TOTAL_TOKENS} characters; use * or [...]",
+            GLOB_ALTERNATIVES.value
         )));
     }
     Ok(())

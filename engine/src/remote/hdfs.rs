@@ -113,7 +113,20 @@ impl HdfsProperties {
             return Err(Error::invalid(format!("name service {name} needs the property dfs.ha.namenodes.{name}")));
         }
         let url = format!("{}://{name}", location.scheme);
+        // A name that comes with its NameNodes is no host.
+        let own = (namenodes.is_none() || has_port(&url)).then_some(name);
+        own.into_iter().chain(self.named_addresses()).try_for_each(|address| policy.check_address(address))?;
         Ok(HdfsCluster { url, properties: self.clone() })
+    }
+
+    /// Those of the NameNodes that the settings lead to.
+    fn named_addresses(&self) -> impl Iterator<Item = &str> {
+        self.settings.iter().filter_map(|(key, value)| {
+            let linked = value.split_once("://").map(|(_, rest)| rest.split('/').next().unwrap_or(rest));
+            let linked =
+                linked.filter(|name| self.setting(&format!("dfs.ha.namenodes.{name}")).is_none() || name.contains(':'));
+            if key.starts_with("dfs.namenode.rpc-address") { Some(value.as_str()) } else { linked }
+        })
     }
 
     pub fn secrets(&self) -> Vec<String> {

@@ -1,10 +1,10 @@
 //! What S3, GCS and Azure share: endpoints, retries, listing by prefix and readable failures.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
-use object_store::client::SpawnedReqwestConnector;
+use object_store::client::{HttpError, HttpErrorKind, SpawnedReqwestConnector};
 use object_store::list::{PaginatedListOptions, PaginatedListStore};
 use object_store::path::Path;
 use object_store::{BackoffConfig, ClientOptions, ObjectMeta, ObjectStore, ObjectStoreExt, RetryConfig};
@@ -48,17 +48,18 @@ pub(super) struct Transport {
 
 impl Transport {
     /// Listing comes first, when a failure is most likely a mistake in the statement.
-    fn for_listing(io: &Handle) -> Self {
-        Self::new(io, Duration::from_secs(20), 5, Duration::from_secs(3))
+    fn for_listing(io: &Handle, timeout: Duration) -> Self {
+        Self::new(io, timeout / 3, 5, timeout / 20)
     }
 
     /// By now the store has answered and work would be lost, so a fault is waited out.
-    fn for_reading(io: &Handle) -> Self {
-        Self::new(io, Duration::from_secs(60), 12, Duration::from_secs(180))
+    fn for_reading(io: &Handle, timeout: Duration) -> Self {
+        Self::new(io, timeout, 12, 3 * timeout)
     }
 
     fn new(io: &Handle, request_timeout: Duration, max_retries: usize, retry_timeout: Duration) -> Self {
-        let backoff = BackoffConfig { max_backoff: retry_timeout / 4, ..BackoffConfig::default() };
+        let (usual, max_backoff) = (BackoffConfig::default(), retry_timeout / 4);
+        let backoff = BackoffConfig { init_backoff: usual.init_backoff.min(max_backoff / 4), max_backoff, ..usual };
         Self {
             options: ClientOptions::new()
                 .with_allow_http(true)
@@ -88,17 +89,37 @@ pub(super) struct HttpStore {
     pub lister: Arc<dyn PaginatedListStore>,
     omits_exact_match: bool,
     endpoint: String,
+    timeout: Duration,
 }
 
 impl HttpStore {
-    pub fn new<C: Connect>(target: &C, io: &Handle) -> Result<Self> {
+    pub fn new<C: Connect>(target: &C, io: &Handle, timeout: Duration) -> Result<Self> {
         let connect = |transport| target.connect(transport).map_err(Error::invalid);
         Ok(Self {
-            reader: Arc::new(connect(Transport::for_reading(io))?),
-            lister: Arc::new(connect(Transport::for_listing(io))?),
+            reader: Arc::new(connect(Transport::for_reading(io, timeout))?),
+            lister: Arc::new(connect(Transport::for_listing(io, timeout))?),
             omits_exact_match: C::OMITS_EXACT_MATCH,
             endpoint: without_last_slash(target.endpoint()).to_owned(),
+            timeout,
         })
+    }
+
+    /// Repeats a request for as long as the store is there and only unwell. object_store gives up on a
+    /// reply that it cannot read to its end, and the lister gives up on everything soon.
+    pub async fn patiently<T, F>(&self, request: impl Fn() -> F) -> object_store::Result<T>
+    where
+        F: Future<Output = object_store::Result<T>>,
+    {
+        let (started, mut pause) = (Instant::now(), self.timeout / 256);
+        loop {
+            match request().await {
+                Err(error) if may_pass(&error) && started.elapsed() + pause < self.timeout => {
+                    tokio::time::sleep(pause).await
+                }
+                outcome => return outcome,
+            }
+            pause = (2 * pause).min(self.timeout / 8);
+        }
     }
 
     /// Keys may be allowed to read an object and not to list its bucket.
@@ -108,26 +129,30 @@ impl HttpStore {
     }
 
     pub fn explain(&self, error: &object_store::Error) -> Error {
-        let (endpoint, text) = (&self.endpoint, error.to_string());
-        Error::unreadable(match status(&text) {
-            Some(status) => {
-                let meaning = match status {
-                    "401" | "403" => "refused access; check the keys and their permissions",
-                    "404" => "has no such bucket",
-                    _ => "failed the request",
-                };
-                let details: Vec<_> = ["Code", "Message"].iter().filter_map(|tag| element(&text, tag)).collect();
-                format!("{endpoint} {meaning} ({})", [&[status], details.as_slice()].concat().join(": "))
-            }
-            None if text.contains("redirect") => {
-                format!("{endpoint} says that the bucket is elsewhere; check the region and the endpoint")
-            }
-            None => {
-                let causes = std::iter::successors(Some(error as &dyn std::error::Error), |cause| cause.source());
-                format!("the request to {endpoint} failed: {}", causes.last().unwrap_or(error))
-            }
-        })
+        explain(&self.endpoint, error)
     }
+}
+
+/// Gives the cause of a failed request, without what its reply echoes of it.
+pub(crate) fn explain(endpoint: &str, error: &object_store::Error) -> Error {
+    let text = error.to_string();
+    Error::unreadable(match status(&text) {
+        Some(status) => {
+            let meaning = match status {
+                "401" | "403" => "refused access; check the keys and their permissions",
+                "404" => "has no such bucket",
+                _ => "failed the request",
+            };
+            let details: Vec<_> = ["Code", "Message"].iter().filter_map(|tag| element(&text, tag)).collect();
+            format!("{endpoint} {meaning} ({})", [&[status], details.as_slice()].concat().join(": "))
+        }
+        None if text.contains("redirect") => {
+            format!("{endpoint} says that the bucket is elsewhere; check the region and the endpoint")
+        }
+        None => {
+            format!("the request to {endpoint} failed: {}", causes(error).last().unwrap_or(error))
+        }
+    })
 }
 
 #[async_trait]
@@ -144,7 +169,7 @@ impl Directories for HttpStore {
         let mut options = PaginatedListOptions { delimiter, ..PaginatedListOptions::default() };
         let mut entries = Vec::new();
         loop {
-            let page = match self.lister.list_paginated(prefix.as_deref(), options.clone()).await {
+            let page = match self.patiently(|| self.lister.list_paginated(prefix.as_deref(), options.clone())).await {
                 Ok(page) => page,
                 Err(error) => {
                     if let Wanted::Named(name) = wanted
@@ -173,6 +198,20 @@ impl Directories for HttpStore {
     }
 }
 
+fn causes(error: &object_store::Error) -> impl Iterator<Item = &(dyn std::error::Error + 'static)> {
+    std::iter::successors(Some(error as &dyn std::error::Error), |cause| cause.source())
+}
+
+/// A store that cannot be connected to is more likely misnamed than down.
+fn may_pass(error: &object_store::Error) -> bool {
+    match status(&error.to_string()) {
+        Some(status) => matches!(status, "408" | "429" | "500" | "502" | "503" | "504"),
+        None => causes(error)
+            .find_map(|cause| cause.downcast_ref::<HttpError>())
+            .is_some_and(|cause| cause.kind() != HttpErrorKind::Connect),
+    }
+}
+
 /// `None` for the marker of `directory` itself.
 fn file_entry(directory: &str, meta: ObjectMeta) -> Option<Entry> {
     let name = meta.location.as_ref().strip_prefix(directory)?.to_owned();
@@ -181,7 +220,7 @@ fn file_entry(directory: &str, meta: ObjectMeta) -> Option<Entry> {
 }
 
 /// object_store keeps the type of a failed request private, so its text is all there is.
-pub(super) fn status(error: &str) -> Option<&str> {
+pub(crate) fn status(error: &str) -> Option<&str> {
     error.split_once("status code: ")?.1.get(..3)
 }
 

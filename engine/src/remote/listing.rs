@@ -11,9 +11,9 @@ use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use super::RemoteFile;
 use super::glob::{Pattern, Segment, is_hidden};
 use crate::error::{Error, Result};
+use crate::limits::GLOB_FILES;
 
 const CONCURRENT_LISTINGS: usize = 32;
-const MAX_FILES: usize = 1_000_000;
 
 /// Which names of a directory are wanted. A store may return more.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -118,8 +118,11 @@ pub(super) async fn expand(store: &dyn Directories, root: &str, patterns: &[Patt
 }
 
 pub(super) fn check_count(names: usize) -> Result<()> {
-    if names > MAX_FILES {
-        return Err(Error::unreadable(format!("the path covers more than {MAX_FILES} files; load it in parts")));
+    if names > GLOB_FILES.value {
+        return Err(Error::unreadable(format!(
+            "the path covers more than {} files ({GLOB_FILES}); load it in parts",
+            GLOB_FILES.value
+        )));
     }
     Ok(())
 }

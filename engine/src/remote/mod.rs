@@ -7,6 +7,9 @@
 mod azure;
 mod client;
 mod credentials;
+mod endpoints;
+#[cfg(test)]
+mod fuzz;
 mod gcs;
 mod glob;
 mod hdfs;
@@ -27,8 +30,11 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use client::Remote;
 pub(crate) use credentials::Credentials;
+pub(crate) use endpoints::Endpoints;
+pub(crate) use glob::escape;
+pub(crate) use http::{explain, status};
 pub(crate) use output::Destination;
-pub(crate) use policy::AccessPolicy;
+pub(crate) use policy::{AccessPolicy, DEFAULT_TIMEOUT};
 
 /// A file as it was when it was listed.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

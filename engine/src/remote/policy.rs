@@ -1,8 +1,14 @@
-//! What a statement may borrow from the machine that the server runs on.
+//! What a statement may borrow from the machine that the server runs on, and which others it may reach.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
+use url::Url;
+
+use super::Endpoints;
 use crate::error::{Error, Result};
+
+pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(Debug)]
 pub(crate) struct AccessPolicy {
@@ -12,11 +18,40 @@ pub(crate) struct AccessPolicy {
     allow_instance_role: bool,
     /// Set for a user who may borrow nothing.
     refusal: Option<Error>,
+    /// None allows any.
+    endpoints: Option<Endpoints>,
+    /// For one request to an object store.
+    pub(super) timeout: Duration,
 }
 
 impl AccessPolicy {
-    pub fn refusing(refusal: Error) -> Self {
-        Self { file_roots: Vec::new(), data_dir: PathBuf::new(), allow_instance_role: false, refusal: Some(refusal) }
+    pub fn refusing(&self, refusal: Error) -> Self {
+        let (endpoints, timeout) = (self.endpoints.clone(), self.timeout);
+        Self {
+            file_roots: Vec::new(),
+            data_dir: PathBuf::new(),
+            allow_instance_role: false,
+            refusal: Some(refusal),
+            endpoints,
+            timeout,
+        }
+    }
+
+    pub fn with_remotes(self, endpoints: Option<Endpoints>, timeout: Duration) -> Self {
+        Self { endpoints, timeout, ..self }
+    }
+
+    /// `address` is `host` or `host:port`.
+    pub(super) fn check_address(&self, address: &str) -> Result<()> {
+        self.endpoints.as_ref().map_or(Ok(()), |endpoints| endpoints.check(address))
+    }
+
+    pub(super) fn check_endpoint(&self, url: &Url) -> Result<()> {
+        self.check_address(&format!(
+            "{}:{}",
+            url.host_str().unwrap_or_default(),
+            url.port_or_known_default().unwrap_or_default()
+        ))
     }
 
     pub fn check_may_borrow(&self) -> Result<()> {
@@ -32,7 +67,14 @@ impl AccessPolicy {
             .collect::<Result<_>>()?;
         let data_dir =
             std::path::absolute(data_dir).map_err(|error| unusable("the data directory", data_dir, error))?;
-        Ok(Self { file_roots, data_dir: follow_links(&data_dir), allow_instance_role, refusal: None })
+        Ok(Self {
+            file_roots,
+            data_dir: follow_links(&data_dir),
+            allow_instance_role,
+            refusal: None,
+            endpoints: None,
+            timeout: DEFAULT_TIMEOUT,
+        })
     }
 
     /// Where a relative path starts.

@@ -193,6 +193,7 @@ impl Settings {
         };
         let endpoint = parse_endpoint("the endpoint", &endpoint, secure.unwrap_or(true))?;
         let address = Address::new(family.vendor, location.authority, endpoint, region, path_style)?;
+        policy.check_endpoint(&address.endpoint)?;
         Ok(S3Bucket { address, identity })
     }
 }

@@ -13,6 +13,7 @@ use wharf_catalog::{Principal, Privilege};
 use crate::access::{Object, Rights};
 use crate::engine::Core;
 use crate::error::{Error, ErrorKind, Result};
+use crate::memory::Claim;
 
 #[derive(Debug, Default)]
 pub(crate) struct Sessions {
@@ -105,7 +106,7 @@ impl Registration {
         let (mut now, text) = (self.activity.now.lock(), Arc::<str>::from(text));
         (now.statement, now.killed) = (Some(text.clone()), self.activity.closed.child_token());
         let running = Arc::new(Running { activity: self.activity.clone(), text });
-        Interrupt { killed: now.killed.clone(), started: now.since, timeout: None, _running: running }
+        Interrupt { killed: now.killed.clone(), started: now.since, timeout: None, claim: None, _running: running }
     }
 }
 
@@ -140,6 +141,8 @@ pub(super) struct Interrupt {
     pub killed: CancellationToken,
     started: Instant,
     pub timeout: Option<Duration>,
+    /// Set if the statement may run a query.
+    pub claim: Option<Arc<Claim>>,
     _running: Arc<Running>,
 }
 
@@ -155,6 +158,6 @@ impl Interrupt {
             }
             outcome = work => return Ok(outcome),
         };
-        Err(Error::new(ErrorKind::Interrupted, message))
+        Err(self.claim.iter().fold(Error::new(ErrorKind::Interrupted, message), |error, claim| claim.explain(error)))
     }
 }

@@ -15,6 +15,7 @@ use crate::ddl::{self, Compact, EnableFeature};
 use crate::error::{Error, ErrorKind, Result};
 use crate::export::{Answer, CancelExport, ExportPlan};
 use crate::load::{AlterLoad, CancelLoad, DryRun, FileRequest, InsertPlan, LoadLabel, LoadRequest};
+use crate::memory::Thrift;
 use crate::operator::Plan;
 use crate::sql::ast::{Assignment, Ddl, History, Parsed, Show};
 use crate::sql::{self, FileCall, PlannedQuery, Statement};
@@ -57,6 +58,9 @@ async fn run_parsed(
     }
     let core = scope.core.clone();
     let mut state = core.state(&scope.zone()?);
+    if interrupt.claim.as_ref().is_some_and(|claim| claim.thrift() == Thrift::Frugal) {
+        state = core.frugal(state, &scope.zone()?)?;
+    }
     // A dry run has the timeout of its load.
     interrupt.timeout = (!matches!(parsed, Parsed::Load(_))).then(|| scope.variables.query_timeout());
     interrupt.guard(files::bind(calls, scope, &mut state)).await??;
@@ -67,8 +71,8 @@ async fn run_parsed(
             return start(lines, &state, interrupt).await;
         }
         Parsed::Insert(insert) => {
-            let plan = interrupt.guard(InsertPlan::new(insert, scope, &state)).await??;
-            (done, scope.diagnostics.warnings) = plan.run(scope, &state, None).await?;
+            let (plan, lock) = interrupt.guard(InsertPlan::with_lock(insert, scope, &state)).await??;
+            (done, scope.diagnostics.warnings) = plan.run(scope, &state, lock).await?;
         }
         Parsed::Modify(modify) => {
             let (table, lock) = interrupt.guard(scope.lock_table(&modify.table)).await??;

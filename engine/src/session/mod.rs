@@ -1,6 +1,7 @@
 //! One client's state, and the running of its statements.
 
 mod activity;
+mod attempts;
 mod diagnostics;
 mod dispatch;
 mod explain;
@@ -59,7 +60,7 @@ impl Session {
 
     /// Splits text at its semicolons. Text that holds only comments has no statements.
     pub fn parse(&self, text: &str) -> Result<Vec<Statement>> {
-        sql::split(text)
+        sql::split(text, self.scope.core.memory_limit_bytes)
     }
 
     /// Dropping the future, or the rows that it gives, stops the statement.
@@ -73,9 +74,8 @@ impl Session {
             return Rows::of_constants(row).map(Outcome::Rows);
         }
         let (mut scope, interrupt) = (self.scope.clone(), self.registration.begin_statement(statement.shown()));
-        scope.killed = interrupt.killed.clone();
         // Each kind of statement watches for a kill itself, since only it knows whether it has committed.
-        let run = async move { (dispatch::run(statement, &mut scope, interrupt).await, scope) };
+        let run = async move { (attempts::run(statement, &mut scope, interrupt).await, scope) };
         let (outcome, scope) = AbortOnDropHandle::new(self.scope.core.cpu.spawn(run)).await?;
         self.scope = scope;
         self.show_database();

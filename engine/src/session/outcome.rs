@@ -106,7 +106,7 @@ pub(super) fn describe_columns(query: &PlannedQuery, schema: &Schema) -> Vec<Res
 #[derive(Debug)]
 pub struct Rows {
     columns: Vec<ResultColumn>,
-    /// The whole of a result that needed no plan.
+    /// The first batch, if it has been computed and not yet taken.
     ready: Option<RecordBatch>,
     running: Option<Running>,
 }
@@ -146,9 +146,14 @@ impl Rows {
         &self.columns
     }
 
+    pub(super) async fn compute_first_batch(&mut self) -> Result<()> {
+        self.ready = self.next_batch().await?;
+        Ok(())
+    }
+
     /// None after the last batch, or after an error.
     pub async fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
-        let Some(running) = &mut self.running else { return Ok(self.ready.take()) };
+        let (None, Some(running)) = (&self.ready, &mut self.running) else { return Ok(self.ready.take()) };
         let received = running.interrupt.guard(running.batches.recv()).await;
         if let Ok(Some(batch)) = received {
             return Ok(Some(batch));

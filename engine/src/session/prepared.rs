@@ -41,7 +41,7 @@ impl Prepared {
 impl Session {
     /// `text` is one statement, in which a `?` stands for each parameter.
     pub async fn prepare(&mut self, text: &str) -> Result<Prepared> {
-        let one = <[Statement; 1]>::try_from(sql::split(text)?);
+        let one = <[Statement; 1]>::try_from(self.parse(text)?);
         let [mut statement] = one.map_err(|_| Error::syntax("Exactly one statement can be prepared at a time"))?;
         let parameter_count = statement.marker_count();
         if parameter_count > MAX_PARAMETERS {

@@ -50,7 +50,7 @@ pub(crate) struct Scope {
 }
 
 impl Scope {
-    pub(super) fn new(core: Arc<Core>, id: u32, user: &str, host: &str) -> Self {
+    pub fn new(core: Arc<Core>, id: u32, user: &str, host: &str) -> Self {
         Self {
             id,
             user: user.to_owned(),
@@ -90,7 +90,7 @@ impl Scope {
     pub fn policy(&self) -> Arc<AccessPolicy> {
         match self.rights.require(&[Privilege::File], Object::System) {
             Ok(()) => self.core.policy.clone(),
-            Err(refusal) => Arc::new(AccessPolicy::refusing(refusal)),
+            Err(refusal) => Arc::new(self.core.policy.refusing(refusal)),
         }
     }
 

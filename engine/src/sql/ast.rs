@@ -146,6 +146,7 @@ pub(crate) struct Assignment {
     pub value: Option<Expr>,
 }
 
+#[derive(Clone)]
 pub(crate) struct Insert {
     pub table: Name,
     pub partitions: Option<Vec<String>>,

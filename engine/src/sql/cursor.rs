@@ -8,18 +8,19 @@ use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 
 use super::dialect::WharfDialect;
-use super::tokens::{check_depth, render, tokenize};
+use super::tokens::{check_depth, nested_too_deeply, render, tokenize};
 use crate::error::{Error, Result};
+use crate::limits::STATEMENT_NESTING;
 use crate::properties::Properties;
-
-const MAX_NESTING: usize = 128;
 
 pub(crate) struct Cursor(pub(super) Parser<'static>);
 
 impl Cursor {
     pub(super) fn over(tokens: Vec<TokenWithSpan>) -> Result<Self> {
         check_depth(&tokens)?;
-        Ok(Self(Parser::new(&WharfDialect).with_recursion_limit(MAX_NESTING).with_tokens_with_locations(tokens)))
+        Ok(Self(
+            Parser::new(&WharfDialect).with_recursion_limit(STATEMENT_NESTING.value).with_tokens_with_locations(tokens),
+        ))
     }
 
     /// Reads the whole of `text` by one rule.
@@ -216,9 +217,7 @@ impl From<ParserError> for Error {
     fn from(error: ParserError) -> Self {
         match error {
             ParserError::TokenizerError(cause) | ParserError::ParserError(cause) => syntax_error(cause),
-            ParserError::RecursionLimitExceeded => {
-                Error::invalid(format!("The statement nests more than {MAX_NESTING} levels deep"))
-            }
+            ParserError::RecursionLimitExceeded => nested_too_deeply(),
         }
     }
 }

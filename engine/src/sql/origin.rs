@@ -1,12 +1,26 @@
-//! Traces a result's column back to the table column that it shows unchanged.
+//! Traces a query back to the tables that it reads, and a result's column to the table column that it shows unchanged.
 
 use std::sync::Arc;
 
+use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::datasource::source_as_provider;
+use datafusion::error::Result;
 use datafusion::logical_expr::{Distinct, Expr, JoinType, LogicalPlan};
-use wharf_catalog::{Column, Table};
+use wharf_catalog::{Column, Table, TableId};
 
 use crate::table::TableScan;
+
+/// Views are part of the plan by now.
+pub(crate) fn reads_table(plan: &LogicalPlan, table: TableId) -> Result<bool> {
+    let visit = |node: &LogicalPlan| {
+        let provider =
+            if let LogicalPlan::TableScan(scan) = node { source_as_provider(&scan.source).ok() } else { None };
+        let is_it =
+            provider.is_some_and(|it| it.downcast_ref::<TableScan>().is_some_and(|scan| scan.table().id == table));
+        Ok(if is_it { TreeNodeRecursion::Stop } else { TreeNodeRecursion::Continue })
+    };
+    Ok(plan.apply_with_subqueries(visit)? == TreeNodeRecursion::Stop)
+}
 
 /// The plan must not have been optimized.
 pub(crate) fn declared_column(plan: &LogicalPlan, position: usize) -> Option<(Arc<Table>, Column)> {

@@ -25,6 +25,7 @@ use super::labels::Spellings;
 use super::table_choice::{PastRequest, TableChoice};
 use super::unnest::UnnestPlanner;
 use crate::error::{Error, ErrorKind};
+use crate::memory::Thrift;
 use crate::zone::Zone;
 use crate::{files, functions, optimizer, semantics};
 
@@ -70,7 +71,7 @@ pub(crate) fn base_state() -> &'static SessionState {
             .with_relation_planners(vec![Arc::new(UnnestPlanner)])
             .with_analyzer_rules(semantics::analyzer_rules())
             .with_optimizer_rules(semantics::optimizer_rules())
-            .with_physical_optimizer_rules(optimizer::physical_rules())
+            .with_physical_optimizer_rules(optimizer::physical_rules(Thrift::Usual))
             .build()
     });
     &STATE

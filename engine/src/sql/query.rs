@@ -5,10 +5,10 @@ use datafusion::execution::context::SQLOptions;
 use datafusion::logical_expr::LogicalPlan;
 use sqlparser::ast::{Query, Statement};
 
-use super::Environment;
 use super::labels::written_labels;
 use super::names::Qualifiers;
 use super::rewrite::Rewriter;
+use super::{Environment, expansion};
 use crate::error::Result;
 
 pub(crate) struct PlannedQuery {
@@ -22,6 +22,7 @@ pub(crate) fn plan_query(
     state: &SessionState,
     environment: &dyn Environment,
 ) -> Result<PlannedQuery> {
+    expansion::check(&query)?;
     let written = written_labels(&query);
     let mut rewriter = Rewriter::new(state, environment, Qualifiers::of(&query));
     rewriter.rewrite(&mut query)?;

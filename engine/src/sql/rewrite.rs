@@ -19,6 +19,7 @@ use super::types::parse_cast_type;
 use super::{Environment, chains, collation, grouping, literals, ordering, refusals, rows, unnest, using};
 use crate::error::{Error, Result};
 use crate::functions::{cast_function, own_name, refusal};
+use crate::limits::{JOINED_TABLES, SELECT_COLUMNS};
 use crate::semantics::{CaseNest, call, make_condition, rewrite_syntax, strict_cast_function, take};
 
 pub(super) struct Rewriter<'a> {
@@ -179,6 +180,14 @@ impl<'a> Rewriter<'a> {
 
     fn enter_select(&mut self, select: &mut Select) -> Result<()> {
         refusals::check_select(select)?;
+        let tables = select.from.iter().map(|from| 1 + from.joins.len()).sum();
+        for (count, limit, what) in
+            [(select.projection.len(), SELECT_COLUMNS, "items"), (tables, JOINED_TABLES, "tables")]
+        {
+            if count > limit.value {
+                return Err(Error::invalid(format!("A SELECT may list {} {what} ({limit})", limit.value)));
+            }
+        }
         if let [from] = select.from.as_slice()
             && from.joins.is_empty()
             && matches!(&from.relation, TableFactor::Table { name, .. } if name.to_string().eq_ignore_ascii_case("dual"))

@@ -5,11 +5,13 @@ use std::fmt;
 use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer, Whitespace};
 
+use super::cursor::is_word;
 use super::dialect::WharfDialect;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
+use crate::limits::{OPERATOR_CHAIN, STATEMENT_NESTING};
 
-/// Trees are walked by recursion, and a chain of operators is as deep as it is long.
-const MAX_CHAIN: usize = 4000;
+/// About what parsing takes for each character that can end a token.
+const BYTES_PER_SEPARATOR: u64 = 512;
 
 const MAX_SHOWN_TOKENS: usize = 2000;
 const MAX_SHOWN_STRING_BYTES: usize = 1000;
@@ -33,6 +35,14 @@ pub struct Statement {
 impl Statement {
     const EMPTY: Self = Self { tokens: Vec::new(), labels: None };
 
+    /// Whether it may run a query, whose memory no size of the statement bounds.
+    pub(crate) fn may_query(&self) -> bool {
+        use Keyword::{DELETE, SELECT, UPDATE};
+        self.tokens
+            .iter()
+            .any(|token| matches!(&token.token, Token::Word(word) if matches!(word.keyword, SELECT | UPDATE | DELETE)))
+    }
+
     /// Its beginning, for others to see. If it could hold a secret, none of its strings is shown.
     pub(crate) fn shown(&self) -> String {
         let tokens = || self.tokens.iter().take(MAX_SHOWN_TOKENS).map(|token| &token.token);
@@ -40,15 +50,34 @@ impl Statement {
             matches!(token, Token::Word(word) if SECRET_WORDS.iter().any(|secret| word.value.eq_ignore_ascii_case(secret)))
         });
         let hidden = Token::SingleQuotedString("***".to_owned());
-        render(tokens().map(|token| match token {
-            Token::SingleQuotedString(text) | Token::DoubleQuotedString(text) | Token::HexStringLiteral(text)
-                if may_hold_secret || text.len() > MAX_SHOWN_STRING_BYTES =>
-            {
-                &hidden
+        let mut before = [&Token::EOF; 2];
+        render(tokens().map(|token| {
+            if matches!(token, Token::Whitespace(_)) {
+                return token;
             }
-            other => other,
+            let is_hidden = match text_of(token) {
+                Some(text) => may_hold_secret || text.len() > MAX_SHOWN_STRING_BYTES,
+                None => may_hold_secret && introduces_value(before),
+            };
+            before = [before[1], token];
+            if is_hidden { &hidden } else { token }
         }))
     }
+}
+
+fn text_of(token: &Token) -> Option<&str> {
+    use Token::{DoubleQuotedString, HexStringLiteral, NationalStringLiteral, SingleQuotedString};
+    let (SingleQuotedString(text) | DoubleQuotedString(text) | HexStringLiteral(text) | NationalStringLiteral(text)) =
+        token
+    else {
+        return None;
+    };
+    Some(text)
+}
+
+/// A property's value, or a password, need not be quoted.
+fn introduces_value([first, second]: [&Token; 2]) -> bool {
+    (text_of(first).is_some() && *second == Token::Eq) || is_word(first, "IDENTIFIED") || is_word(first, "PASSWORD")
 }
 
 /// A statement may hold secrets.
@@ -59,7 +88,13 @@ impl fmt::Debug for Statement {
 }
 
 /// Text that holds only comments has no statements.
-pub(crate) fn split(sql: &str) -> Result<Vec<Statement>> {
+pub(crate) fn split(sql: &str, memory_limit_bytes: u64) -> Result<Vec<Statement>> {
+    let most = (memory_limit_bytes / BYTES_PER_SEPARATOR).max(1 << 18) as usize;
+    if sql.len() > most && sql.bytes().filter(|byte| byte.is_ascii() && !byte.is_ascii_alphanumeric()).count() > most {
+        let advice = "send it in parts or as a Stream Load, or raise --memory-limit";
+        let message = format!("The statement has more than {most} blanks and punctuation marks; {advice}");
+        return Err(Error::new(ErrorKind::Exhausted, message));
+    }
     let mut statements = vec![Statement::EMPTY];
     for token in tokenize(sql)? {
         match (&token.token, statements.last_mut()) {
@@ -76,9 +111,10 @@ pub(super) fn tokenize(sql: &str) -> Result<Vec<TokenWithSpan>> {
     Tokenizer::new(&WharfDialect, sql).tokenize_with_location().map_err(super::cursor::syntax_error)
 }
 
+/// Trees are walked by recursion, and a chain of operators is as deep as it is long.
 pub(super) fn check_depth(tokens: &[TokenWithSpan]) -> Result<()> {
     // The operators since the last comma, at each open bracket.
-    let (mut outer, mut chain, mut relations) = (Vec::new(), 0, 0);
+    let (mut outer, mut chain, mut relations, mut cases) = (Vec::new(), 0, 0, 0_usize);
     for token in tokens {
         match &token.token {
             Token::LParen | Token::LBracket | Token::LBrace => {
@@ -89,6 +125,8 @@ pub(super) fn check_depth(tokens: &[TokenWithSpan]) -> Result<()> {
             Token::Comma => chain = outer.last().copied().unwrap_or(0),
             Token::Word(word) => match word.keyword {
                 Keyword::UNION | Keyword::EXCEPT | Keyword::INTERSECT | Keyword::JOIN => relations += 1,
+                Keyword::CASE => cases += 1,
+                Keyword::END => cases = cases.saturating_sub(1),
                 Keyword::WHEN => chain = outer.last().copied().unwrap_or(0),
                 _ if OPERATOR_WORDS.contains(&word.keyword) => chain += 1,
                 _ => {}
@@ -96,13 +134,24 @@ pub(super) fn check_depth(tokens: &[TokenWithSpan]) -> Result<()> {
             Token::Whitespace(_) | Token::Number(..) | Token::SingleQuotedString(_) | Token::DoubleQuotedString(_) => {}
             _ => chain += 1,
         }
-        if chain.max(relations) > MAX_CHAIN {
+        if outer.len().max(cases) > STATEMENT_NESTING.value {
+            return Err(nested_too_deeply());
+        }
+        if chain.max(relations) > OPERATOR_CHAIN.value {
             return Err(Error::invalid(format!(
-                "The statement chains more than {MAX_CHAIN} operators; use IN or a table for long lists of values"
+                "The statement chains more than {} operators ({OPERATOR_CHAIN}); use IN or a table for long lists of values",
+                OPERATOR_CHAIN.value
             )));
         }
     }
     Ok(())
+}
+
+pub(super) fn nested_too_deeply() -> Error {
+    Error::invalid(format!(
+        "The statement nests more than {} levels deep ({STATEMENT_NESTING})",
+        STATEMENT_NESTING.value
+    ))
 }
 
 /// sqlparser reads only `FROM t PARTITION (p)`, and the originals also take `FROM t PARTITION p`.

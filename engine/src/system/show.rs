@@ -33,7 +33,7 @@ const CONFIG: Columns<Listed> = &[
     ("AliasNames", Text(|_| text("[]"))),
     ("Value", Text(|setting| text(&setting.value))),
     ("Type", Text(|setting| text(setting.type_name))),
-    ("IsMutable", Text(|_| text(true))),
+    ("IsMutable", Text(|setting| text(setting.is_mutable))),
     ("Comment", Text(|setting| text(setting.meaning))),
 ];
 

@@ -7,6 +7,7 @@
 mod adapter;
 mod cache;
 pub(crate) mod calendar;
+pub(crate) mod checksums;
 mod commit;
 pub(crate) mod compaction;
 pub(crate) mod encode;
@@ -23,6 +24,7 @@ mod open_files;
 mod order;
 mod read;
 mod reader;
+mod reserve;
 mod route;
 pub(crate) mod scalar;
 mod scan;
@@ -44,10 +46,11 @@ use wharf_catalog::{Column, ColumnId, Partition, Schema, Table};
 
 pub(crate) use self::commit::PendingCommit;
 pub(crate) use self::gate::{Gates, TableLock};
+pub(crate) use self::reserve::Reserve;
 pub(crate) use self::route::{MAX_NEW_PARTITIONS, Router, too_many_partitions};
 pub(crate) use self::scan::{KeyFilter, KeySet, ScanExec, ScanNotes, TableScan, View, WantsSamples};
 pub(crate) use self::sink::start_write_back;
-pub(crate) use self::storage::{Storage, TransactionFiles};
+pub(crate) use self::storage::{Storage, TABLES, TransactionFiles, directory_of, hold_files};
 pub(crate) use self::write::{TableWriter, WriteTarget, WriterLimits};
 use crate::error::{Error, Result};
 use crate::values::arrow_type;

@@ -8,9 +8,10 @@ use arrow::buffer::BooleanBuffer;
 use roaring::RoaringBitmap;
 use wharf_catalog::{ColumnId, FileContents, KeyBlock, KeyModel, Scalar, Schema};
 
+use super::checksums::BLOCK_BYTES;
 use super::encode::{EncodedRowGroup, FileEncoder, FileWriter};
 use super::keys::describe_blocks;
-use super::sink::{BLOCK_BYTES, FileSink};
+use super::sink::FileSink;
 use super::sketch::Sketch;
 use super::{TransactionFiles, WriteTarget, order, statistics, tombstones};
 use crate::error::{Error, Result};
@@ -189,12 +190,13 @@ impl OpenFiles {
             rows: row_groups.iter().copied().map(u64::from).sum(),
             bytes,
             row_groups,
-            block_bytes: BLOCK_BYTES as u64,
+            block_bytes: BLOCK_BYTES,
             checksums,
             columns: statistics::of_footer(&footer, &self.target.schema, &sketches)?,
             key_blocks: marks.key_blocks,
             tombstones: marks.tombstones,
             inline: None,
+            is_damaged: false,
         };
         self.closed.push((partition, contents));
         Ok(())

@@ -20,6 +20,7 @@ use parquet::errors::ParquetError;
 use parquet::file::metadata::{PageIndexPolicy, ParquetMetaData, ParquetMetaDataReader};
 use wharf_catalog::{Column, ColumnId, FileContents};
 
+use super::checksums::{bad_block, damaged};
 use super::{Storage, column_named};
 use crate::error::{Error, Result};
 use crate::values::arrow_type;
@@ -91,7 +92,7 @@ impl VerifyingReader {
         })?;
         for (index, block) in (first_block as usize..).zip(bytes.chunks(*block_bytes as usize)) {
             if checksums.get(index) != Some(&crc32fast::hash(block)) {
-                return Err(self.damaged(format_args!("block {index} fails its checksum")));
+                return Err(bad_block(&self.record, index));
             }
         }
         Ok(Bytes::from(bytes).slice((range.start - start) as usize..))
@@ -100,10 +101,6 @@ impl VerifyingReader {
     pub fn damaged(&self, cause: impl fmt::Display) -> Error {
         damaged(&self.record, cause)
     }
-}
-
-fn damaged(record: &FileContents, cause: impl fmt::Display) -> Error {
-    Error::storage(format!("The stored file {} is damaged: {cause}", record.path))
 }
 
 fn for_parquet(error: Error) -> ParquetError {

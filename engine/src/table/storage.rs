@@ -3,7 +3,7 @@
 //! A transaction's files share a directory, so rolling it back needs no list of them.
 
 use std::fmt;
-use std::fs::{self, File};
+use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
@@ -15,10 +15,11 @@ use wharf_catalog::{Catalog, FileContents, TableId, Transaction, TransactionId};
 use super::cache::Cache;
 use super::keys::BlockCache;
 use super::reader::Footer;
+use crate::directory::sync;
 use crate::engine::Core;
 use crate::error::{Error, ErrorKind, Result};
 
-const TABLES: &str = "tables";
+pub(crate) const TABLES: &str = "tables";
 /// Each cache may take one part in this many of the memory limit.
 const CACHE_SHARE: u64 = 32;
 
@@ -60,9 +61,13 @@ impl Storage {
         Ok(catalog.forget_transaction(transaction.id)?)
     }
 
-    /// Deletes the files that no table holds and no query reads.
+    /// Deletes the files that no table holds and that no query, check or backup reads.
     pub fn collect_garbage(&self, catalog: &Catalog) -> Result<()> {
+        // In this order: a backup that starts after the test finds these files to be garbage already.
         let garbage = catalog.unpinned_garbage();
+        if garbage.is_empty() || self.is_held() {
+            return Ok(());
+        }
         let paths: Vec<_> = garbage.iter().map(|path| self.root.join(path)).collect();
         for neighbours in paths.chunk_by(|a, b| a.parent() == b.parent()) {
             for path in neighbours {
@@ -70,7 +75,14 @@ impl Storage {
             }
             self.settle_removal(&neighbours[0])?;
         }
-        if garbage.is_empty() { Ok(()) } else { Ok(catalog.forget_garbage(&garbage)?) }
+        Ok(catalog.forget_garbage(&garbage)?)
+    }
+
+    fn is_held(&self) -> bool {
+        // Two tests at once would each take the other for a holder.
+        let _exclusive = self.directories.write();
+        File::open(self.root.join(TABLES))
+            .is_ok_and(|tables| matches!(tables.try_lock(), Err(TryLockError::WouldBlock)))
     }
 
     /// Removes the directories that a removal left empty, and makes it durable.
@@ -128,7 +140,7 @@ impl TransactionFiles {
     pub fn roll_back(&self) {
         if std::mem::replace(&mut *self.marker.lock(), Marker::Ended) == Marker::Written
             && let Err(error) =
-                self.core.blocking(|| self.core.storage.roll_back(&self.core.catalog, &self.transaction))
+                self.core.freeing_space(|| self.core.storage.roll_back(&self.core.catalog, &self.transaction))
         {
             tracing::warn!(%error, "cannot roll back a transaction");
         }
@@ -181,12 +193,14 @@ impl TransactionFiles {
     }
 }
 
-fn directory_of(transaction: &Transaction, table: TableId) -> String {
+pub(crate) fn directory_of(transaction: &Transaction, table: TableId) -> String {
     format!("{TABLES}/{table}/{}", transaction.id)
 }
 
-fn sync(path: &Path) -> io::Result<()> {
-    File::open(path)?.sync_all()
+/// While the handle is open, no server deletes a file that its catalog lists now or later.
+pub(crate) fn hold_files(data_dir: &Path) -> io::Result<File> {
+    let tables = File::open(data_dir.join(TABLES))?;
+    tables.lock_shared().map(|()| tables)
 }
 
 fn unless_missing(outcome: io::Result<()>) -> io::Result<()> {

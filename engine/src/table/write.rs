@@ -116,7 +116,9 @@ impl TableWriter {
             sort_key: target.schema.positions(target.schema.file_order()),
             folds: target.schema.model == KeyModel::Aggregate,
             limits,
-            reservation: MemoryConsumer::new(format!("load into {}", target.name)).register(core.memory_pool()),
+            reservation: MemoryConsumer::new(format!("load into {}", target.name))
+                .with_can_spill(true)
+                .register(core.memory_pool()),
             router: Router::new(&target),
             buffer: Buffer::default(),
             rows_in_order: 0,

@@ -1,7 +1,10 @@
 //! A setting comes from its flag, else its variable, else the config file, else its default.
 
+use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv4Addr};
+use std::num::NonZeroU16;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 use std::{env, fs, io};
 
 use axum::http::uri::Authority;
@@ -11,9 +14,11 @@ use serde::Deserialize;
 use wharf_engine::Options;
 
 use super::memory_size::MemorySize;
+use super::process::release_memory;
 use crate::Settings;
 use crate::error::{Error, Result};
 use crate::mysql::Tls;
+use crate::settings::SocketLimits;
 
 const DEFAULT_MEMORY_LIMIT_BYTES: u64 = 4 << 30;
 
@@ -25,7 +30,7 @@ const DEFAULT_MEMORY_LIMIT_BYTES: u64 = 4 << 30;
 pub(super) struct Flags {
     /// Where tables and the catalog are kept [default: ./wharf-data]
     #[arg(long, env = "WHARF_DATA_DIR", value_name = "DIR")]
-    data_dir: Option<PathBuf>,
+    pub(super) data_dir: Option<PathBuf>,
     /// The address to listen on. Any but loopback needs a root password [default: 127.0.0.1]
     #[arg(long, env = "WHARF_BIND", value_name = "IP")]
     bind: Option<IpAddr>,
@@ -58,7 +63,7 @@ pub(super) struct Flags {
     /// A directory that file:// may read; repeat for more [default: .] [env: WHARF_FILE_ROOT, separated by ':']
     #[arg(long, value_name = "DIR")]
     file_root: Vec<PathBuf>,
-    /// The memory that queries and loads share [default: 4GB]
+    /// The memory that the server may use [default: 4GB]
     #[arg(long, env = "WHARF_MEMORY_LIMIT", value_name = "SIZE")]
     memory_limit: Option<MemorySize>,
     /// The time zone of new sessions, such as Asia/Shanghai or +08:00 [default: UTC]
@@ -68,6 +73,24 @@ pub(super) struct Flags {
     #[arg(long, env = "WHARF_ALLOW_INSTANCE_ROLE", value_name = "BOOL", value_parser = BoolishValueParser::new())]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     allow_instance_role: Option<bool>,
+    /// A HOST, HOST:PORT or *.DOMAIN that statements may reach, or 'none'; repeat for more [default: any]
+    #[arg(long, env = "WHARF_ALLOWED_ENDPOINT", value_name = "HOST", value_delimiter = ',')]
+    allowed_endpoint: Vec<String>,
+    /// How long one request to an object store may take. Faults are retried for three times as long [default: 60]
+    #[arg(long, env = "WHARF_REMOTE_TIMEOUT", value_name = "SECONDS")]
+    remote_timeout: Option<NonZeroU16>,
+    /// The most MySQL connections, and the most HTTP connections [default: 1024]
+    #[arg(long, env = "WHARF_MAX_CONNECTIONS", value_name = "COUNT")]
+    max_connections: Option<NonZeroU16>,
+    /// How long a new connection may take to log in, or to send the head of its first request [default: 10]
+    #[arg(long, env = "WHARF_LOGIN_TIMEOUT", value_name = "SECONDS")]
+    login_timeout: Option<NonZeroU16>,
+    /// How long an HTTP connection stays open between requests [default: 300]
+    #[arg(long, env = "WHARF_HTTP_IDLE_TIMEOUT", value_name = "SECONDS")]
+    http_idle_timeout: Option<NonZeroU16>,
+    /// The storage properties of `wharf backup` and `wharf restore`. No statement can borrow them.
+    #[arg(skip)]
+    pub(super) backup_storage: BTreeMap<String, String>,
     /// A TOML file whose keys are these flags, with '_' for '-'
     #[arg(long, env = "WHARF_CONFIG", value_name = "FILE")]
     #[serde(skip)]
@@ -88,8 +111,21 @@ impl Flags {
         engine.time_zone = self.time_zone.or(file.time_zone).unwrap_or_else(|| "UTC".to_owned());
         engine.allow_instance_role = self.allow_instance_role.or(file.allow_instance_role).unwrap_or(false);
         engine.root_password = root_password()?;
+        engine.release_memory = Some(release_memory);
+        let endpoints = [self.allowed_endpoint, file.allowed_endpoint].into_iter().find(|list| !list.is_empty());
+        engine.allowed_endpoints = endpoints.map(|list| list.into_iter().filter(|host| host != "none").collect());
+        let seconds =
+            |given: Option<NonZeroU16>, default| given.map_or(default, |it| Duration::from_secs(it.get().into()));
+        engine.remote_timeout = seconds(self.remote_timeout.or(file.remote_timeout), engine.remote_timeout);
+        let (usual, max_connections) = (SocketLimits::default(), self.max_connections.or(file.max_connections));
+        let sockets = SocketLimits {
+            max_connections: max_connections.map_or(usual.max_connections, |count| count.get().into()),
+            login_timeout: seconds(self.login_timeout.or(file.login_timeout), usual.login_timeout),
+            http_idle_timeout: seconds(self.http_idle_timeout.or(file.http_idle_timeout), usual.http_idle_timeout),
+        };
         Ok(Settings {
             engine,
+            sockets,
             bind: self.bind.or(file.bind).unwrap_or(Ipv4Addr::LOCALHOST.into()),
             mysql_port: self.mysql_port.or(file.mysql_port).unwrap_or(9030),
             http_port: self.http_port.or(file.http_port).unwrap_or(8030),
@@ -109,7 +145,7 @@ impl Flags {
     }
 
     /// Reads a config file, whose relative paths start from its own directory.
-    fn read(path: &Path) -> Result<Self> {
+    pub(super) fn read(path: &Path) -> Result<Self> {
         let unusable = |reason| Error::Config { path: path.to_owned(), reason };
         let text = fs::read_to_string(path).map_err(|error| unusable(error.to_string()))?;
         // The parser's full report quotes the line, which may hold a misplaced secret.

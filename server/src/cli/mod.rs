@@ -1,17 +1,21 @@
-//! The command line: `wharf serve` and `wharf demo`.
+//! The command line.
 
 mod flags;
 mod memory_size;
+mod process;
+mod upkeep;
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
+use std::num::NonZeroUsize;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::level_filters::LevelFilter;
-use tracing_subscriber::EnvFilter;
 
 use self::flags::Flags;
+use self::process::{allow_all_descriptors, log_to_stderr};
+use self::upkeep::{Directory, KEYS_HELP};
 use crate::demo::{self, Demo};
 use crate::error::Result;
 use crate::{Server, Settings};
@@ -42,6 +46,30 @@ enum Command {
         #[command(flatten)]
         flags: Flags,
     },
+    /// Verify the catalog and every table file of a data directory, which may be in use
+    Check(Directory),
+    /// Copy what is new in a data directory, which may be in use, to a directory or a bucket
+    #[command(after_help = KEYS_HELP)]
+    Backup {
+        /// A directory, or a URL such as s3://bucket/prefix
+        destination: String,
+        /// Then remove all but this many of the newest backups there
+        #[arg(long, value_name = "COUNT")]
+        keep: Option<NonZeroUsize>,
+        #[command(flatten)]
+        directory: Directory,
+    },
+    /// Fill an empty data directory from a backup
+    #[command(after_help = KEYS_HELP)]
+    Restore {
+        /// Where `wharf backup` saved it
+        source: String,
+        /// The name that `wharf backup` printed [default: the newest]
+        #[arg(long, value_name = "NAME")]
+        backup: Option<String>,
+        #[command(flatten)]
+        directory: Directory,
+    },
 }
 
 /// Runs the `wharf` program on this process's arguments and environment.
@@ -70,6 +98,9 @@ fn run(command: Command) -> Result<()> {
             settings.engine.file_roots.push(demo.source_dir());
             runtime.block_on(serve(settings, Some(&demo)))
         }
+        Command::Check(directory) => directory.check(),
+        Command::Backup { destination, keep, directory } => runtime.block_on(directory.back_up(destination, keep)),
+        Command::Restore { source, backup, directory } => runtime.block_on(directory.restore(source, backup)),
     }
 }
 
@@ -77,6 +108,7 @@ async fn serve(settings: Settings, demo: Option<&Demo>) -> Result<()> {
     // Installed first, so that a signal during start-up also ends in a clean stop.
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
+    allow_all_descriptors();
     let server = Server::start(settings).await?;
     let serving = async {
         if let Some(demo) = demo {
@@ -93,14 +125,4 @@ async fn serve(settings: Settings, demo: Option<&Demo>) -> Result<()> {
     tracing::info!("stopping");
     server.stop().await;
     ended
-}
-
-fn log_to_stderr(default_level: LevelFilter) {
-    let filter =
-        EnvFilter::builder().with_default_directive(default_level.into()).with_env_var("WHARF_LOG").from_env_lossy();
-    tracing_subscriber::fmt()
-        .with_env_filter(filter)
-        .with_writer(io::stderr)
-        .with_ansi(io::stderr().is_terminal())
-        .init();
 }

@@ -15,6 +15,7 @@ use wharf_engine::{LoadReport, StreamRequest, TransactionName, TransactionStep};
 
 use super::reply::Json;
 use super::{Api, Role};
+use crate::admission::Verdict;
 use crate::server::reachable;
 
 /// Marks a request that has been redirected, where one port does both jobs.
@@ -52,8 +53,10 @@ impl FromRequestParts<Arc<Api>> for Caller {
             request.extensions.get::<ConnectInfo<SocketAddr>>().map_or(api.address, |peer| peer.0).ip().to_canonical();
         let (user, password) =
             basic_login(&request.headers).ok_or_else(|| Denied("no valid Basic authorization".to_owned()))?;
-        if !api.engine.verify_password(&user, &address.to_string(), &password) {
-            return Err(Denied(format!("Access denied for {user}@{address}")));
+        let is_right = || api.engine.verify_password(&user, &address.to_string(), &password);
+        let verdict = api.logins.attempt(&user, address, is_right).await;
+        if verdict != Verdict::Admitted {
+            return Err(Denied(format!("Access denied for {user}@{address}{}", verdict.advice())));
         }
         Ok(Self { api: api.clone(), user, address, headers: request.headers.clone(), uri: request.uri.clone() })
     }

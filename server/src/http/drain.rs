@@ -18,6 +18,8 @@ use futures::{StreamExt, stream};
 use parking_lot::Mutex;
 use tokio::time::timeout;
 
+use super::connection::InProgress;
+
 const LONGEST_SILENCE: Duration = Duration::from_secs(10);
 const LONGEST_DRAIN: Duration = Duration::from_secs(600);
 
@@ -32,6 +34,7 @@ pub(super) async fn after_early_reply(request: Request, next: Next) -> Response 
         return next.run(request).await;
     }
     let (head, body) = request.into_parts();
+    let in_progress = head.extensions.get::<InProgress>().cloned();
     let unread = Arc::new(Mutex::new(Unread::Rest(body.into_data_stream())));
     let response = next.run(Request::from_parts(head, lend(unread.clone()))).await;
     let Unread::Rest(rest) = std::mem::replace(&mut *unread.lock(), Unread::TakenBack) else { return response };
@@ -39,7 +42,7 @@ pub(super) async fn after_early_reply(request: Request, next: Next) -> Response 
     let (mut head, body) = response.into_parts();
     head.headers.insert(header::CONNECTION, HeaderValue::from_static("close"));
     head.headers.extend(body.size_hint().exact().map(|length| (header::CONTENT_LENGTH, length.into())));
-    let drain = DrainWhenDropped(Some(rest));
+    let drain = DrainWhenDropped(Some((rest, in_progress)));
     Response::from_parts(
         head,
         Body::from_stream(body.into_data_stream().inspect(move |_| {
@@ -64,14 +67,18 @@ fn lend(unread: Arc<Mutex<Unread>>) -> Body {
     }))
 }
 
-struct DrainWhenDropped(Option<BodyDataStream>);
+struct DrainWhenDropped(Option<(BodyDataStream, Option<InProgress>)>);
 
 impl Drop for DrainWhenDropped {
     fn drop(&mut self) {
-        let (Some(mut rest), Ok(runtime)) = (self.0.take(), tokio::runtime::Handle::try_current()) else { return };
+        let (Some((mut rest, in_progress)), Ok(runtime)) = (self.0.take(), tokio::runtime::Handle::try_current())
+        else {
+            return;
+        };
         runtime.spawn(async move {
             let drain = async { while let Ok(Some(Ok(_))) = timeout(LONGEST_SILENCE, rest.next()).await {} };
             _ = timeout(LONGEST_DRAIN, drain).await;
+            drop(in_progress);
         });
     }
 }

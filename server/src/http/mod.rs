@@ -1,6 +1,7 @@
 //! The HTTP API. Both ports serve every route, and differ only in who takes the body of a load.
 
 mod caller;
+mod connection;
 mod drain;
 mod metadata;
 mod query;
@@ -10,22 +11,22 @@ mod transaction;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::time::Duration;
 
 use axum::extract::{Query, State};
 use axum::http::uri::Authority;
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 use axum::routing::{get, post, put};
-use axum::serve::ListenerExt;
 use axum::{Router, middleware};
 use serde::Deserialize;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 use wharf_engine::Engine;
 
-/// How long a request in flight may delay a shutdown.
-const SHUTDOWN_GRACE: Duration = Duration::from_secs(2);
+pub(crate) use self::connection::refusal;
+use crate::admission::{Logins, Seats};
+use crate::settings::SocketLimits;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Role {
@@ -37,6 +38,7 @@ pub(crate) enum Role {
 
 pub(crate) struct Api {
     pub engine: Engine,
+    pub logins: Arc<Logins>,
     pub role: Role,
     /// Where this port listens.
     pub address: SocketAddr,
@@ -48,7 +50,13 @@ pub(crate) struct Api {
 
 type Shared = State<Arc<Api>>;
 
-pub(crate) async fn serve(listener: TcpListener, api: Api, stopping: CancellationToken) {
+pub(crate) async fn serve(
+    listener: TcpListener,
+    api: Api,
+    seats: Seats,
+    limits: SocketLimits,
+    stopping: CancellationToken,
+) {
     let routes = Router::new()
         .route("/", get(metadata::front_page))
         .route("/api/health", get(metadata::health))
@@ -74,22 +82,14 @@ pub(crate) async fn serve(listener: TcpListener, api: Api, stopping: Cancellatio
         .route("/api/query/{catalog}/{db}", post(query::run))
         .layer(middleware::from_fn(drain::after_early_reply))
         .with_state(Arc::new(api));
-    // A small reply must not wait for an acknowledgement of the `100 Continue` before it.
-    let listener = listener.tap_io(|socket| _ = socket.set_nodelay(true));
-    let serving = axum::serve(listener, routes.into_make_service_with_connect_info::<SocketAddr>())
-        .with_graceful_shutdown(stopping.clone().cancelled_owned());
-    let out_of_time = async {
-        stopping.cancelled().await;
-        tokio::time::sleep(SHUTDOWN_GRACE).await;
-    };
-    tokio::select! {
-        ended = serving => {
-            if let Err(error) = ended {
-                tracing::error!(%error, "an HTTP port stopped serving");
-            }
-        }
-        () = out_of_time => {}
+    let connections = TaskTracker::new();
+    while let Some((socket, peer, seat)) = stopping.run_until_cancelled(seats.accept(&listener)).await {
+        let connection = connection::serve(socket, peer, routes.clone(), limits, stopping.clone());
+        connections.spawn(async move { (connection.await, seat) });
     }
+    drop(listener);
+    connections.close();
+    connections.wait().await;
 }
 
 #[derive(Deserialize)]

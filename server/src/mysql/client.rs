@@ -7,14 +7,13 @@ use std::time::Duration;
 use bytes::{Buf, BytesMut};
 use opensrv_mysql::ErrorKind;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
-use tokio::net::TcpStream;
 use tokio::time::timeout;
 
 use super::packet::{BUFFER_BYTES, HEADER_BYTES, MAX_PACKET_BYTES, Packets};
 use super::reply::{Refusal, Result};
 use super::tls::{Tls, cipher_name};
 
-trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
+pub(super) trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
 
 impl<S: AsyncRead + AsyncWrite + Send + Unpin> Stream for S {}
 
@@ -29,7 +28,7 @@ pub(super) struct Client {
 }
 
 impl Client {
-    pub(super) fn new(socket: TcpStream, patience: Duration) -> Self {
+    pub(super) fn new(socket: impl Stream + 'static, patience: Duration) -> Self {
         Self {
             stream: Box::new(socket),
             unread: BytesMut::new(),

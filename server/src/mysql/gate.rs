@@ -1,16 +1,15 @@
 //! One connection: decides which commands opensrv may see, and answers the rest.
 
 use std::io;
+use std::net::IpAddr;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::Duration;
 
 use opensrv_mysql::ErrorKind;
-use tokio::net::TcpStream;
 use tokio::time::timeout;
 
-use super::client::Client;
+use super::client::{Client, Stream};
 use super::handler::{Connection, QUERY_SUFFIX};
 use super::handshake::Credentials;
 use super::intermediary::Intermediary;
@@ -22,7 +21,6 @@ use super::{Port, statement_text};
 
 /// The engine reports the same number as `@@max_allowed_packet`.
 pub(super) const MAX_COMMAND_BYTES: usize = 64 << 20;
-const LOGIN_TIMEOUT: Duration = Duration::from_secs(10);
 
 const COM_QUIT: u8 = 0x01;
 const COM_INIT_DB: u8 = 0x02;
@@ -42,10 +40,8 @@ const COM_SET_OPTION: u8 = 0x1b;
 const COM_STMT_FETCH: u8 = 0x1c;
 const COM_RESET_CONNECTION: u8 = 0x1f;
 
-pub(super) async fn serve(socket: TcpStream, port: &Port, id: u32) -> io::Result<()> {
-    socket.set_nodelay(true)?;
-    let login = Login::new(port, id, socket.peer_addr()?.ip().to_canonical().to_string());
-    let mut client = Client::new(socket, LOGIN_TIMEOUT);
+pub(super) async fn serve(socket: impl Stream + 'static, peer: IpAddr, port: &Port, id: u32) -> io::Result<()> {
+    let (login, mut client) = (Login::new(port, id, peer), Client::new(socket, 2 * port.login_timeout));
     match serve_each_user(&mut client, port, login).await {
         Ok(()) => Ok(()),
         Err(Failure::Refused(refusal)) => client.send(&refusal.message()).await,
@@ -54,7 +50,7 @@ pub(super) async fn serve(socket: TcpStream, port: &Port, id: u32) -> io::Result
 }
 
 async fn serve_each_user(client: &mut Client, port: &Port, mut login: Login<'_>) -> Result<()> {
-    let mut session = timeout(LOGIN_TIMEOUT, login.greet(client)).await??;
+    let mut session = in_time(port, login.greet(client)).await?;
     loop {
         let killed = session.closed();
         let connection = Arc::new(Connection::new(session, login.capabilities));
@@ -66,8 +62,15 @@ async fn serve_each_user(client: &mut Client, port: &Port, mut login: Login<'_>)
         };
         // The last session has gone by now, so the next can take its id.
         let Ending::ChangeUser(credentials) = ending else { return Ok(()) };
-        session = timeout(LOGIN_TIMEOUT, login.change_user(client, credentials)).await??;
+        session = in_time(port, login.change_user(client, credentials)).await?;
     }
+}
+
+async fn in_time<T>(port: &Port, login: impl Future<Output = Result<T>>) -> Result<T> {
+    timeout(port.login_timeout, login).await.unwrap_or_else(|_| {
+        let reason = format!("The login took more than {} seconds (--login-timeout)", port.login_timeout.as_secs());
+        Err(Refusal::new(ErrorKind::ER_NET_READ_INTERRUPTED, reason).into())
+    })
 }
 
 enum Ending {

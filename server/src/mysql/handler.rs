@@ -23,6 +23,8 @@ use super::{columns, parameters};
 
 /// Ends the text of every query, so that opensrv finds none to answer by pattern.
 pub(super) const QUERY_SUFFIX: &str = " ";
+/// Splitting more than this into tokens would hold up the other sockets of the thread.
+const LONG_TEXT_BYTES: usize = 256 << 10;
 const LOCAL_FILES_DISABLED: (u16, &str) = (3948, "42000");
 
 // opensrv needs a code to write, and columns to count values by. The relay puts in the true ones.
@@ -81,7 +83,8 @@ impl AsyncMysqlShim<Output> for Handler {
 
     async fn on_query<'a>(&'a mut self, text: &'a str, results: Results<'a>) -> io::Result<()> {
         let mut session = self.0.session.lock().await;
-        match session.parse(text.strip_suffix(QUERY_SUFFIX).unwrap_or(text)) {
+        let parse = || session.parse(text.strip_suffix(QUERY_SUFFIX).unwrap_or(text));
+        match if text.len() > LONG_TEXT_BYTES { tokio::task::block_in_place(parse) } else { parse() } {
             Err(error) => results.error(ANY_CODE, &self.error_text(error)).await,
             Ok(statements) if statements.is_empty() => {
                 self.send_done(Done::default(), false, results).await?.no_more_results().await

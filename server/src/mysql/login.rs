@@ -4,6 +4,8 @@
 //! in. A client may answer with `mysql_native_password` instead, and the length of its scramble tells
 //! which it used. The engine can check either, so there is never an RSA exchange.
 
+use std::net::IpAddr;
+
 use opensrv_mysql::{CapabilityFlags, ErrorKind};
 use wharf_engine::Session;
 
@@ -11,6 +13,7 @@ use super::Port;
 use super::client::Client;
 use super::handshake::{self, Credentials, NATIVE_METHOD, SHA2_METHOD, Salt};
 use super::reply::{self, Failure, Refusal, Result};
+use crate::admission::Verdict;
 
 const SHA2_SCRAMBLE_BYTES: usize = 32;
 const NATIVE_SCRAMBLE_BYTES: usize = 20;
@@ -23,14 +26,14 @@ const SECURE_TRANSPORT_REQUIRED: (u16, &str) = (3159, "HY000");
 pub(super) struct Login<'a> {
     port: &'a Port,
     id: u32,
-    host: String,
+    host: IpAddr,
     salt: Salt,
     cipher: Option<String>,
     pub(super) capabilities: CapabilityFlags,
 }
 
 impl<'a> Login<'a> {
-    pub(super) fn new(port: &'a Port, id: u32, host: String) -> Self {
+    pub(super) fn new(port: &'a Port, id: u32, host: IpAddr) -> Self {
         Self { port, id, host, salt: handshake::new_salt(), cipher: None, capabilities: CapabilityFlags::empty() }
     }
 
@@ -78,15 +81,17 @@ impl<'a> Login<'a> {
     }
 
     async fn admit(&self, client: &mut Client, credentials: Credentials) -> Result<Session> {
-        let (Credentials { user, mut scramble, database, .. }, host) = (credentials, &self.host);
+        let (Credentials { user, mut scramble, database, .. }, host) = (credentials, &self.host.to_string());
         // The SHA-2 method spells an empty password as one NUL.
         if scramble == [0] {
             scramble.clear();
         }
-        if !self.port.engine.verify_login(&user, host, &self.salt, &scramble) {
-            tracing::warn!(?user, %host, "refused a login");
+        let is_right = || self.port.engine.verify_login(&user, host, &self.salt, &scramble);
+        let verdict = self.port.logins.attempt(&user, self.host, is_right).await;
+        if verdict != Verdict::Admitted {
             let used = if scramble.is_empty() { "NO" } else { "YES" };
-            let denial = format!("Access denied for user '{user}'@'{host}' (using password: {used})");
+            let denial =
+                format!("Access denied for user '{user}'@'{host}' (using password: {used}){}", verdict.advice());
             return Err(Refusal::new(ErrorKind::ER_ACCESS_DENIED_ERROR, denial).into());
         }
         if scramble.len() == SHA2_SCRAMBLE_BYTES {

@@ -16,6 +16,8 @@
 mod client;
 mod columns;
 mod execution;
+#[cfg(test)]
+mod fuzz;
 mod gate;
 mod handler;
 mod handshake;
@@ -34,45 +36,48 @@ mod tls;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use opensrv_mysql::ErrorKind;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use wharf_engine::Engine;
 
+use self::packet::Packets;
 pub(crate) use self::tls::Tls;
-
-/// Gives connections time to close when the process is out of file descriptors.
-const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(100);
+use crate::admission::{Logins, Seats};
 
 /// What every connection shares.
-struct Port {
-    engine: Engine,
-    tls: Option<Tls>,
-    opened: Instant,
+pub(crate) struct Port {
+    pub engine: Engine,
+    pub tls: Option<Tls>,
+    pub logins: Arc<Logins>,
+    pub login_timeout: Duration,
+    pub opened: Instant,
 }
 
 /// Serves each connection in its own task, so that a panic ends only that one.
-pub(crate) async fn serve(listener: TcpListener, engine: Engine, tls: Option<Tls>, stopping: CancellationToken) {
-    let port = Arc::new(Port { engine, tls, opened: Instant::now() });
-    let connections = TaskTracker::new();
+pub(crate) async fn serve(listener: TcpListener, port: Port, seats: Seats, stopping: CancellationToken) {
+    let (port, connections) = (Arc::new(port), TaskTracker::new());
     let mut last_id = 0_u32;
-    while let Some(accepted) = stopping.run_until_cancelled(listener.accept()).await {
-        let (socket, peer) = match accepted {
-            Ok(accepted) => accepted,
-            Err(error) => {
-                tracing::warn!(%error, "cannot accept a MySQL connection");
-                tokio::time::sleep(ACCEPT_RETRY_DELAY).await;
-                continue;
-            }
-        };
+    while let Some((socket, peer, seat)) = stopping.run_until_cancelled(seats.accept(&listener)).await {
+        _ = socket.set_nodelay(true);
         last_id = last_id.checked_add(1).unwrap_or(1);
         let (id, port, stopping) = (last_id, port.clone(), stopping.child_token());
         connections.spawn(async move {
-            if let Some(Err(error)) = stopping.run_until_cancelled(gate::serve(socket, &port, id)).await {
+            let served = gate::serve(socket, peer.ip().to_canonical(), &port, id);
+            if let Some(Err(error)) = stopping.run_until_cancelled(served).await {
                 tracing::debug!(id, %peer, %error, "a MySQL connection broke");
             }
+            drop(seat);
         });
     }
     connections.close();
     connections.wait().await;
+}
+
+/// It takes the place of the greeting, where an error has no SQLSTATE.
+pub(crate) fn refusal(message: &str) -> Vec<u8> {
+    let (code, mut packets) = (ErrorKind::ER_CON_COUNT_ERROR as u16, Packets::default());
+    packets.push(&[&[0xff][..], &code.to_le_bytes(), message.as_bytes()].concat());
+    packets.bytes
 }

@@ -1,10 +1,13 @@
 //! Tests of the `wharf` executable: what needs a real process, real signals or raw bytes.
 //! Behaviour that SQL alone can show is in `sqllogictests/`.
 
+mod backups;
+mod damage;
 mod demo;
 mod durability;
 mod http;
 mod interruptions;
+mod limits;
 mod local_files;
 mod login;
 mod opensrv_faults;
@@ -12,5 +15,6 @@ mod packets;
 mod prepared;
 mod results;
 mod settings;
+mod stored_formats;
 mod stream_load;
 mod support;

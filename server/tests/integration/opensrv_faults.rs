@@ -134,7 +134,9 @@ fn a_silent_client_is_dropped() {
         wire
     });
     halting.socket.write_all(&Wire::framed(b"\x03select 1", 0)[..6]).unwrap();
-    Wire::greeted_by(&server).assert_closed();
+    let mut mute = Wire::greeted_by(&server);
+    assert_eq!(error_code(&mute.receive()), Some(1159));
+    mute.assert_closed();
     idle.assert_closed();
     halting.assert_closed();
 }

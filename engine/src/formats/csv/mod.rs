@@ -28,9 +28,10 @@ use self::split::Rows;
 use self::value::{Value, decode};
 use super::body::ReadRows;
 use super::fetch::fetch;
-use super::text::{CHUNK_BYTES, Chunks, MAX_ROW_BYTES, Window};
+use super::text::{CHUNK_BYTES, Chunks, Window};
 use super::{BATCH_ROWS, FileLayout, ReadRequest, SourceBatch, SourceFile, Splits, WantedField};
 use crate::error::{Error, Result};
+use crate::limits::ROW_BYTES;
 
 /// The size of a read that looks only for a header or for the end of one row.
 const PROBE_BYTES: usize = 16 << 10;
@@ -134,7 +135,7 @@ async fn next_row_start(file: &SourceFile, options: &CsvOptions, offset: u64, mu
 
 /// Whether so many bytes without the end of a row prove it too long, however it goes on.
 fn is_overlong(bytes: usize, options: &CsvOptions) -> bool {
-    bytes > MAX_ROW_BYTES + options.terminator.len()
+    bytes > ROW_BYTES.value + options.terminator.len()
 }
 
 fn has_only_carriage_returns(text: &[u8], options: &CsvOptions) -> bool {
@@ -143,8 +144,8 @@ fn has_only_carriage_returns(text: &[u8], options: &CsvOptions) -> bool {
 
 fn row_too_long(options: &CsvOptions) -> Error {
     Error::unreadable(format!(
-        "a row is longer than the limit of {} MB; check that rows end with '{}'{}",
-        MAX_ROW_BYTES >> 20,
+        "a row is longer than the limit of {} MB ({ROW_BYTES}); check that rows end with '{}'{}",
+        ROW_BYTES.value >> 20,
         options.terminator.escape_ascii(),
         if options.enclose.is_some() { " and that every quote is closed" } else { "" }
     ))
@@ -170,7 +171,7 @@ impl RowReader {
         loop {
             let (text, is_last) = (self.window.text(), self.window.is_last());
             self.rows.split(text, is_last, limit, &self.options);
-            if self.rows.list.iter().any(|row| row.span().len() > MAX_ROW_BYTES) {
+            if self.rows.list.iter().any(|row| row.span().len() > ROW_BYTES.value) {
                 return Err(row_too_long(&self.options));
             }
             if !self.rows.list.is_empty() || (is_last && text.is_empty()) {
@@ -195,6 +196,7 @@ impl RowReader {
         let header = self.options.header;
         self.skip_rows(header.skipped_rows).await?;
         let names = if header.has_names { self.read_names().await? } else { None };
+        super::check_columns(names.as_ref().map_or(0, Vec::len))?;
         self.skip_rows(header.rows_after_names).await?;
         Ok(names)
     }

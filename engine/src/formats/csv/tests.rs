@@ -1,6 +1,6 @@
-use super::MAX_ROW_BYTES;
 use crate::formats::testing::{assert_fails, format, read_rows, read_text, request, shown, stored};
 use crate::formats::{BATCH_ROWS, Splits, inspect};
+use crate::limits::ROW_BYTES;
 
 const COMMA: (&str, &str) = ("columns", ",");
 const QUOTE: (&str, &str) = ("enclose", "\"");
@@ -85,8 +85,11 @@ async fn rows_go_on_across_batches_and_only_wanted_fields_are_kept() {
 async fn a_row_without_an_end_fails_the_file() {
     let unclosed = read_text("1,2\n3,\"4\n5,6\n", &[COMMA, QUOTE]).await;
     assert_fails(unclosed, "cannot read s3://lake/data: a quote in the row that starts on line 2 is never closed");
-    let request = request(&vec![b'a'; MAX_ROW_BYTES + 1], format(&[]), &["a"]).await;
-    assert_fails(read_rows(&request, &[], MAX_ROW_BYTES).await, r"limit of 16 MB; check that rows end with '\n'");
+    let request = request(&vec![b'a'; ROW_BYTES.value + 1], format(&[]), &["a"]).await;
+    assert_fails(
+        read_rows(&request, &[], ROW_BYTES.value).await,
+        r"limit of 16 MB (max_row_bytes); check that rows end with '\n'",
+    );
 }
 
 #[tokio::test]

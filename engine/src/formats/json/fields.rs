@@ -9,11 +9,12 @@ use foldhash::HashMap;
 use serde_json::value::RawValue;
 
 use super::JsonOptions;
+use super::frame::is_too_deep;
 use super::quick::{Member, Scanner, Shape, Slot};
-use crate::formats::text::MAX_ROW_BYTES;
 use crate::formats::text::column::{NULL_VIEW, TextColumn, text_view};
 use crate::formats::{Fault, PRESENCE_FIELD, WantedField};
 use crate::json_path::{JsonPath, for_each_member, unquoted};
+use crate::limits::ROW_BYTES;
 
 pub(super) struct Picker {
     /// The top-level keys that some column starts from, each with its slot.
@@ -78,7 +79,9 @@ impl Picker {
             self.slots.get(key).copied().map(Slot::Exact).or_else(folded).unwrap_or(Slot::Unwanted)
         };
         members.iter_mut().for_each(|member| member.shape = Shape::Missing);
-        let end = scanner.scan(text, start, slot_of, members).filter(|end| end - start <= MAX_ROW_BYTES)?;
+        let end = scanner
+            .scan(text, start, slot_of, members)
+            .filter(|&end| end - start <= ROW_BYTES.value && !is_too_deep(&text[start..end]))?;
         members.iter().find(|member| member.shape != Shape::Missing)?;
         for Column { source, as_json, values } in &mut self.columns {
             let Member { shape, span } =

@@ -11,10 +11,7 @@ use serde_json::value::RawValue;
 
 use super::JsonOptions;
 use crate::formats::Fault;
-use crate::formats::text::MAX_ROW_BYTES;
-
-/// A document is held whole while `json_root` is followed, and may hold many rows.
-const MAX_ROOTED_BYTES: usize = 128 << 20;
+use crate::limits::{JSON_DEPTH, JSON_DOCUMENT_BYTES, Limit, ROW_BYTES};
 
 const IS_ARRAY: &str = "JSON data is array-object, `strip_outer_array` must be TRUE.";
 const IS_NOT_ARRAY: &str = "JSON data is not an array-object, `strip_outer_array` must be FALSE.";
@@ -96,15 +93,16 @@ impl Framer {
         let frame = match parse(text, is_last) {
             Parsed::Value(value) => self.row(value, value.get().len()),
             Parsed::NotUtf8 { bytes } => Frame::Bad { fault: self.options.coding.invalid_text(None), bytes },
-            Parsed::Unfinished => return check_length(text.len(), MAX_ROW_BYTES).map(|()| None),
+            Parsed::Unfinished => return check_length(text.len(), ROW_BYTES).map(|()| None),
             Parsed::Broken(reason) => return Err(format!("invalid JSON: {reason}")),
         };
         self.expect = Expect::CommaOrEnd;
-        check_length(frame.bytes(), MAX_ROW_BYTES).map(|()| Some(frame))
+        check_length(frame.bytes(), ROW_BYTES).map(|()| Some(frame))
     }
 
     fn document<'a>(&mut self, text: &'a [u8], is_last: bool) -> Outcome<'a> {
-        let limit = if self.options.root.is_some() { MAX_ROOTED_BYTES } else { MAX_ROW_BYTES };
+        // A document is held whole while `json_root` is followed, and may hold many rows.
+        let limit = if self.options.root.is_some() { JSON_DOCUMENT_BYTES } else { ROW_BYTES };
         let parsed = match text[0] {
             b'{' | b'[' => parse(text, is_last),
             _ => Parsed::Broken("expected an object".into()),
@@ -143,6 +141,9 @@ impl Framer {
 
     fn row<'a>(&self, value: &'a RawValue, bytes: usize) -> Frame<'a> {
         match value.get().as_bytes() {
+            json if is_too_deep(json) => {
+                Frame::bad(&format!("The row nests more than {} levels deep ({JSON_DEPTH})", JSON_DEPTH.value), bytes)
+            }
             [b'{', ..] => Frame::Row { value, bytes },
             _ if self.options.allows_any_row() => Frame::Row { value, bytes },
             [b'[', ..] if !self.options.strip_outer_array => Frame::bad(IS_ARRAY, bytes),
@@ -207,11 +208,31 @@ fn broken_line<'a>(text: &[u8], is_last: bool, reason: &str) -> Outcome<'a> {
     Ok(Some(Frame::bad(&format!("Invalid JSON: {reason}"), line.len())))
 }
 
-fn check_length(bytes: usize, limit: usize) -> Result<(), String> {
-    if bytes > limit {
-        return Err(format!("a JSON value is longer than the limit of {} MB", limit >> 20));
+fn check_length(bytes: usize, limit: Limit) -> Result<(), String> {
+    if bytes > limit.value {
+        return Err(format!("a JSON value is longer than the limit of {} MB ({limit})", limit.value >> 20));
     }
     Ok(())
+}
+
+/// `json` is valid.
+pub(super) fn is_too_deep(json: &[u8]) -> bool {
+    if json.len() < 2 * JSON_DEPTH.value || memchr::memchr2_iter(b'[', b'{', json).nth(JSON_DEPTH.value).is_none() {
+        return false;
+    }
+    let (mut bytes, mut depth, mut is_in_string) = (json.iter(), 0, false);
+    while depth <= JSON_DEPTH.value
+        && let Some(byte) = bytes.next()
+    {
+        match byte {
+            b'"' => is_in_string = !is_in_string,
+            b'\\' => _ = bytes.next(),
+            b'[' | b'{' if !is_in_string => depth += 1,
+            b']' | b'}' if !is_in_string => depth -= 1,
+            _ => {}
+        }
+    }
+    depth > JSON_DEPTH.value
 }
 
 fn span_within(whole: &RawValue, part: &RawValue) -> Range<usize> {

@@ -6,8 +6,8 @@ use rand::{Rng, SeedableRng};
 use super::fields::Picker;
 use crate::error::Result;
 use crate::formats::testing::{assert_fails, format, read_rows, read_text, request, shown};
-use crate::formats::text::MAX_ROW_BYTES;
 use crate::formats::{BATCH_ROWS, Format, WantedField};
+use crate::limits::ROW_BYTES;
 
 const JSON: (&str, &str) = ("format", "json");
 const STRIP: (&str, &str) = ("strip_outer_array", "true");
@@ -89,8 +89,8 @@ async fn damage_that_hides_the_next_row_fails_the_file() {
     ] {
         assert_fails(read_json(content, settings).await, cause);
     }
-    let request = request(&[&b"{\"a\":\""[..], &vec![b'x'; MAX_ROW_BYTES]].concat(), format(&[JSON]), &["a"]).await;
-    assert_fails(read_rows(&request, &[], 2 * MAX_ROW_BYTES).await, "limit of 16 MB");
+    let request = request(&[&b"{\"a\":\""[..], &vec![b'x'; ROW_BYTES.value]].concat(), format(&[JSON]), &["a"]).await;
+    assert_fails(read_rows(&request, &[], 2 * ROW_BYTES.value).await, "limit of 16 MB");
 }
 
 #[tokio::test]

@@ -8,6 +8,7 @@ use super::{damaged, lzo};
 use crate::compression;
 use crate::error::{Error, Result};
 use crate::formats::stored::Stored;
+use crate::limits::ORC_BLOCK_BYTES;
 
 /// More than the longest run of any encoding, and a power of two so that offsets can be masked.
 pub(super) const WINDOW: usize = 8192;
@@ -16,7 +17,6 @@ pub(super) type Window = [u8; WINDOW + 8];
 
 const DEFAULT_BLOCK_BYTES: u64 = 256 << 10;
 /// Twice what a chunk's header can express.
-const MAX_BLOCK_BYTES: u64 = 16 << 20;
 const MAX_FOOTER_BYTES: usize = 64 << 20;
 /// How much of an uncompressed stream is buffered at once.
 const PLAIN_BLOCK_BYTES: usize = 32 << 10;
@@ -37,8 +37,13 @@ impl Codec {
         let code = postscript.compression.unwrap_or_default();
         match (CompressionKind::try_from(code), postscript.compression_block_size.unwrap_or(DEFAULT_BLOCK_BYTES)) {
             (Ok(CompressionKind::None), _) => Ok(Self::NONE),
-            (Ok(kind), block_bytes @ 1..=MAX_BLOCK_BYTES) => Ok(Self { kind, block_bytes: block_bytes as usize }),
-            (Ok(_), block_bytes) => Err(damaged(format!("it claims compression blocks of {block_bytes} bytes"))),
+            (Ok(kind), block_bytes) if (1..=ORC_BLOCK_BYTES.value as u64).contains(&block_bytes) => {
+                Ok(Self { kind, block_bytes: block_bytes as usize })
+            }
+            (Ok(_), block_bytes) => Err(damaged(format!(
+                "it claims compression blocks of {block_bytes} bytes, and {ORC_BLOCK_BYTES} is {}",
+                ORC_BLOCK_BYTES.value
+            ))),
             (Err(_), _) => Err(Error::unsupported(format!(
                 "ORC compression number {code} is not supported; use zlib, Snappy, LZO, LZ4, zstd or none"
             ))),

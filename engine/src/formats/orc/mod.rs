@@ -35,6 +35,8 @@ use self::column::ColumnDecoder;
 use self::schema::Column;
 use self::stripe::Stripe;
 use self::tail::Tail;
+#[cfg(test)]
+pub(super) use self::tests::{small_files, small_rows};
 use super::{BATCH_ROWS, Fault, FileLayout, Malformed, ReadRequest, SourceBatch, SourceFile, Splits};
 use crate::error::{Error, Result};
 

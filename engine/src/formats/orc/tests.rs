@@ -276,3 +276,16 @@ fn lzo_blocks_decompress() {
         assert_eq!(lzo::decompress(&block[..at], &mut out), None);
     }
 }
+
+pub(in crate::formats) fn small_rows() -> RecordBatch {
+    random_rows(&mut StdRng::seed_from_u64(1), 70)
+}
+
+/// Seeds for fuzzing.
+pub(in crate::formats) fn small_files() -> Vec<Vec<u8>> {
+    let rows = small_rows();
+    let alone = (0..rows.num_columns()).map(|column| written(&rows.project(&[column]).unwrap(), 40, None, 1024));
+    let compressed = [CompressionType::Zlib, CompressionType::Snappy, CompressionType::Zstd];
+    let compressed = compressed.map(|codec| written(&rows.slice(0, 8), 8, Some(codec), 64));
+    alone.chain(compressed).chain([file_of_other_types()]).collect()
+}

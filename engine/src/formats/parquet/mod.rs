@@ -24,6 +24,7 @@ use super::fetch::fetch_ahead;
 use super::stored::{LocalFile, Stored};
 use super::{BATCH_ROWS, FileLayout, ReadRequest, SourceBatch, SourceFile, Splits};
 use crate::error::{Error, Result};
+use crate::limits::PARQUET_PAGE_BYTES;
 use crate::pages::{self, Layout};
 
 /// Chunks this close together share a request, as long as it stays below the second size.
@@ -133,7 +134,10 @@ impl Projection {
                 if decoder.is_none() {
                     let bytes = stored.peek(stored.len())?;
                     if !pages::are_plausible(&bytes, chunk.uncompressed_size()) {
-                        return Err(damaged(format!("column {} has an invalid page header", chunk.column_path())));
+                        return Err(damaged(format!(
+                            "column {} has an invalid page header, or a page larger than {PARQUET_PAGE_BYTES}",
+                            chunk.column_path()
+                        )));
                     }
                     fetched.push((group.chunks[leaf].start, bytes));
                 }

@@ -5,17 +5,21 @@
 
 use std::fmt;
 use std::io::{self, BufRead, Read};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use bytes::{Buf, Bytes};
 use datafusion::common::runtime::SpawnedTask;
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, TryStreamExt, future, stream};
 use lz4_flex::frame::FrameDecoder;
 use serde::{Deserialize, Serialize};
 use tokio::runtime::Handle;
 
 use super::Chunks;
 use crate::error::{Error, Result};
+use crate::limits::COMPRESSION_RATIO;
 
+const ALWAYS_INFLATED_BYTES: usize = 256 << 20;
 const SUPPORTED: &str = "use gzip, bzip2, lz4, deflate or zstd";
 const UNSUPPORTED_SUFFIXES: [&str; 7] = ["lzo", "lzo_deflate", "lzop", "snappy", "xz", "zip", "7z"];
 
@@ -60,6 +64,9 @@ impl Compression {
     }
 
     pub fn decompress(self, chunks: Chunks, chunk_bytes: usize) -> Chunks {
+        let stored_bytes = Arc::new(AtomicUsize::new(0));
+        let (counter, mut inflated_bytes) = (stored_bytes.clone(), 0);
+        let chunks = chunks.inspect_ok(move |chunk| _ = counter.fetch_add(chunk.len(), Ordering::Relaxed));
         let input = Input { chunks: chunks.fuse().boxed(), current: Bytes::new(), runtime: Handle::current() };
         // Some decoders read a header as they are made, so that too happens on the blocking thread.
         let first = SpawnedTask::spawn_blocking(move || next_chunk(self.decoder(input)?, chunk_bytes));
@@ -67,6 +74,10 @@ impl Compression {
             let (decoder, chunk) = task.await?.map_err(|error| self.explain(error))?;
             let start_next = || SpawnedTask::spawn_blocking(move || next_chunk(decoder, chunk_bytes));
             Ok((!chunk.is_empty()).then(|| (chunk, start_next())))
+        })
+        .and_then(move |chunk| {
+            inflated_bytes += chunk.len();
+            future::ready(check_ratio(inflated_bytes, stored_bytes.load(Ordering::Relaxed)).map(|()| chunk))
         })
         .boxed()
     }
@@ -98,6 +109,16 @@ impl fmt::Display for Compression {
             Self::Zstd => "zstd",
         })
     }
+}
+
+fn check_ratio(inflated_bytes: usize, stored_bytes: usize) -> Result<()> {
+    if inflated_bytes <= ALWAYS_INFLATED_BYTES.max(stored_bytes.saturating_mul(COMPRESSION_RATIO.value)) {
+        return Ok(());
+    }
+    Err(Error::unreadable(format!(
+        "it inflates to more than {} times its size ({COMPRESSION_RATIO}); load it uncompressed",
+        COMPRESSION_RATIO.value
+    )))
 }
 
 fn next_chunk(mut decoder: Decoder, chunk_bytes: usize) -> io::Result<(Decoder, Bytes)> {

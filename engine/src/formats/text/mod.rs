@@ -27,7 +27,6 @@ use crate::error::{Error, Result};
 pub(super) const CHUNK_BYTES: usize = 1 << 20;
 /// A request to a remote store should be worth its round trip.
 const MIN_REQUEST_CHUNKS: usize = 4;
-pub(super) const MAX_ROW_BYTES: usize = 16 << 20;
 
 pub(super) const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 /// How files begin that would otherwise be rejected row by row, with no word about the cause.

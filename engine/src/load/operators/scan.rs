@@ -114,7 +114,7 @@ impl Operator for FileScan {
 
     fn execute(self: Arc<Self>, lane: usize, call: Call) -> Result<Batches> {
         let context = handle::<LoadContext>(&call.task)?;
-        let reader = context.readers.clone();
+        let (reader, memory) = (context.readers.clone(), context.core.memory.clone());
         let start = move |scan: Arc<Self>, split: Split| {
             let is_small = split.file.size <= SMALL_FILE_BYTES;
             let batches = stream::once(scan.open(split, call.schema.clone(), context.clone())).try_flatten().boxed();
@@ -129,7 +129,7 @@ impl Operator for FileScan {
         let splits = stream::iter(self.lanes[lane].clone());
         let batches = splits.map(move |split| start(self.clone(), split)).buffered(FILES_AHEAD).try_flatten();
         // Decoding may never wait, and the job must be able to stop and others to run.
-        let batches = batches.then(|batch| tokio::task::yield_now().map(|()| batch));
+        let batches = memory.paced(batches.then(|batch| tokio::task::yield_now().map(|()| batch)).boxed());
         Ok(batches.chain(stream::once(async move { drop(reader) }).filter_map(|()| future::ready(None))).boxed())
     }
 }

@@ -87,7 +87,7 @@ impl BodyLoad {
         let chunks = chunks.inspect_ok(move |chunk| counting.receipt.count_bytes(chunk.len() as u64));
         // A thread that decompresses must not wait for a client whose job has ended.
         let chunks = chunks.take_until(job.ended.clone().cancelled_owned()).boxed();
-        let chunks = overlap::ahead(chunks, PIECES_AHEAD, core.io.clone(), || true);
+        let chunks = overlap::ahead(core.memory.clone().paced(chunks), PIECES_AHEAD, core.io.clone(), || true);
         let format = (!self.is_arrow).then(|| self.format.clone());
         let (held, read) = body::open(chunks, self.compression, format, &core.temporary_directory).await?;
         let (reading, fields) = self.source.reading("the body", self.format, held.as_ref())?;

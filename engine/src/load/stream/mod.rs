@@ -4,6 +4,8 @@
 //! [transaction](open_transaction) takes several bodies before either.
 
 mod body_load;
+#[cfg(test)]
+mod fuzz;
 mod headers;
 mod local_file;
 mod open_transaction;

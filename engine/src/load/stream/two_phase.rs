@@ -14,6 +14,7 @@ use crate::engine::Core;
 use crate::error::{Error, ErrorKind, Result};
 use crate::load::job::LiveJob;
 use crate::load::operators::Ending;
+use crate::maintenance::collect_garbage;
 use crate::table::PendingCommit;
 
 const USER_ABORT: &str = "User Abort";
@@ -115,11 +116,11 @@ async fn commit(core: &Arc<Core>, job: Job) -> Result<()> {
     pending.commit(core, None).await
 }
 
-/// A crash after the first step leaves an ordinary marker, so the next start removes the files.
 fn abort(core: &Core, job: Job, kind: FailureKind, reason: &str) -> Result<()> {
     let job = ended(job, Some(Failure { kind, message: reason.to_owned() }));
-    let transaction = core.catalog.abort_prepared(TransactionId(job.id.0), &job)?;
-    core.storage.roll_back(&core.catalog, &transaction)
+    core.reserve.lend(|| Ok(core.catalog.abort_prepared(TransactionId(job.id.0), &job)?))?;
+    collect_garbage(core);
+    Ok(())
 }
 
 fn ended(job: Job, failure: Option<Failure>) -> Job {

@@ -11,6 +11,7 @@ use tempfile::TempPath;
 use tokio::runtime::Handle;
 
 use super::{Directory, Parts};
+use crate::directory::{create_parents, sync_parent};
 use crate::error::{Error, Result};
 use crate::remote::AccessPolicy;
 use crate::remote::local::LocalFiles;
@@ -74,14 +75,17 @@ impl Directory for LocalDirectory {
             self.at(name, append).await?;
             offset += length as u64;
         }
-        self.at(name, |path| File::options().append(true).open(path)?.sync_all()).await
+        self.at(name, |path| File::options().append(true).open(path)?.sync_all().and_then(|()| sync_parent(path))).await
     }
 
     async fn rename(&self, from: &str, to: &str) -> Result<()> {
         let from = self.at(from, |path| Ok(path.to_owned())).await?;
         let rename = |to: &Path| {
             create_parents(to)?;
-            TempPath::try_from_path(from)?.persist_noclobber(to)?;
+            let mut from = TempPath::try_from_path(from)?;
+            // After a crash, a file that is gone counts as moved.
+            from.disable_cleanup(true);
+            from.persist_noclobber(to)?;
             // A failure must leave no file that the caller does not know to be its own.
             sync_parent(to).inspect_err(|_| _ = fs::remove_file(to))
         };
@@ -91,21 +95,8 @@ impl Directory for LocalDirectory {
     async fn remove(&self, name: &str) -> Result<()> {
         self.at(name, |path| match if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) } {
             Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(()),
-            outcome => outcome,
+            outcome => outcome.and_then(|()| sync_parent(path)),
         })
         .await
     }
-}
-
-/// Each new directory is synced into its parent, so that a crash cannot lose a finished export.
-fn create_parents(path: &Path) -> io::Result<()> {
-    let missing: Vec<_> = path.ancestors().skip(1).take_while(|ancestor| !ancestor.exists()).collect();
-    missing.into_iter().rev().try_for_each(|directory| match fs::create_dir(directory) {
-        Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(error),
-        _ => sync_parent(directory),
-    })
-}
-
-fn sync_parent(path: &Path) -> io::Result<()> {
-    path.parent().map_or(Ok(()), |parent| File::open(parent)?.sync_all())
 }

@@ -51,6 +51,12 @@ pub(crate) struct Destination {
     pub directory: Arc<dyn Directory>,
 }
 
+impl Destination {
+    pub fn is_local(&self) -> bool {
+        self.url.starts_with("file:")
+    }
+}
+
 impl Remote {
     /// The directory that `url` names, taken literally. Makes no request and creates nothing.
     pub fn destination(&self, url: &str) -> Result<Destination> {

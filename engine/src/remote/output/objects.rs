@@ -32,8 +32,9 @@ impl Prefix {
         })
     }
 
-    async fn send_parts(&self, upload: &mut WriteMultipart, mut parts: Parts) -> Result<()> {
+    async fn send_parts(&self, upload: &mut WriteMultipart, mut parts: Parts, bytes: &mut usize) -> Result<()> {
         while let Some(part) = parts.try_next().await? {
+            *bytes += part.len();
             self.explained(upload.wait_for_capacity(PARTS_IN_FLIGHT).await)?;
             upload.put(part);
         }
@@ -54,8 +55,8 @@ impl Directory for Prefix {
 
     async fn probe(&self) -> Result<()> {
         let options = PaginatedListOptions { max_keys: Some(1), ..Default::default() };
-        match self.store.lister.list_paginated(Some(self.path.as_str()).filter(|path| !path.is_empty()), options).await
-        {
+        let prefix = Some(self.path.as_str()).filter(|path| !path.is_empty());
+        match self.store.patiently(|| self.store.lister.list_paginated(prefix, options.clone())).await {
             // Keys may be allowed to write and not to list.
             Err(error) if status(&error.to_string()) == Some("403") => Ok(()),
             outcome => self.explained(outcome).map(drop),
@@ -78,15 +79,19 @@ impl Directory for Prefix {
             bytes += part.len();
             first.push(part);
         }
-        let upload = self.explained(self.store.reader.put_multipart(&key).await)?;
+        let upload = self.explained(self.store.patiently(|| self.store.reader.put_multipart(&key)).await)?;
         let mut upload = WriteMultipart::new_with_chunk_size(upload, PART_BYTES);
         first.into_iter().for_each(|part| upload.put(part));
-        if let Err(error) = self.send_parts(&mut upload, parts).await {
+        if let Err(error) = self.send_parts(&mut upload, parts, &mut bytes).await {
             // The store would keep the parts, unseen, and charge for them.
             _ = upload.abort().await;
             return Err(error);
         }
-        self.explained(upload.finish().await).map(drop)
+        match upload.finish().await {
+            // If only the reply was lost, the upload is gone by the time that the request is repeated.
+            Err(_) if self.store.reader.head(&key).await.is_ok_and(|found| found.size == bytes as u64) => Ok(()),
+            outcome => self.explained(outcome).map(drop),
+        }
     }
 
     async fn rename(&self, _: &str, _: &str) -> Result<()> {

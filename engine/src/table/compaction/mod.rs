@@ -74,7 +74,12 @@ pub(crate) async fn run(core: &Arc<Core>, table: TableId, goal: Goal) -> Result<
         core.blocking(|| collect_garbage(&core));
         Ok(())
     });
-    work.await?
+    unless_overtaken(work.await?)
+}
+
+/// A statement that removed the files, or the table, has left nothing to do for them.
+fn unless_overtaken(outcome: Result<()>) -> Result<()> {
+    outcome.or_else(|error| if error.kind() == ErrorKind::Conflict { Ok(()) } else { Err(error) })
 }
 
 /// Holds a writer back while the table has more than flush and compaction have coped with.
@@ -92,6 +97,7 @@ async fn pursue(core: &Arc<Core>, id: TableId, goal: Goal) -> Result<()> {
     let Some(version) = core.catalog.table_by_id(id).map(|table| table.version) else { return Ok(()) };
     let horizon = Horizon { version, file: FileId(core.catalog.next_id()) };
     while let Some(table) = core.catalog.table_by_id(id) {
+        table.check_whole()?;
         let groups = choose(&table, goal, horizon);
         if groups.is_empty() {
             break;
@@ -116,7 +122,7 @@ async fn pursue(core: &Arc<Core>, id: TableId, goal: Goal) -> Result<()> {
         gate.relieved.notify_waiters();
         drop(table);
         core.blocking(|| collect_garbage(core));
-        outcome.or_else(|error| if error.kind() == ErrorKind::Conflict { Ok(()) } else { Err(error) })?;
+        unless_overtaken(outcome)?;
     }
     // Writers may be waiting for work that turned out to be none.
     gate.relieved.notify_waiters();

@@ -18,6 +18,7 @@ use super::prune_groups::OpenFile;
 use super::test::Cost;
 use super::{Source, Test};
 use crate::error::Result;
+use crate::overlap::Turn;
 use crate::table::encode::PAGE_ROWS;
 
 /// Smaller results are joined, since every operator above pays for each batch.
@@ -56,6 +57,7 @@ pub(super) struct Progress {
     piece: Option<Piece>,
     windows: VecDeque<Range<usize>>,
     rows_given: usize,
+    turn: Turn,
 }
 
 /// Every test as it stood at some moment.
@@ -79,7 +81,7 @@ impl Lane {
         let (mut batches, mut rows) = (Vec::new(), 0);
         let rows_left = self.source.limit.map_or(usize::MAX, |limit| limit.saturating_sub(self.progress.rows_given));
         while rows < MIN_BATCH_ROWS.min(rows_left) {
-            tokio::task::consume_budget().await;
+            self.progress.turn.yield_if_over().await;
             let time = self.meters.baseline.elapsed_compute().clone();
             let _timer = time.timer();
             let (Some(window), Some(piece)) = (self.progress.windows.pop_front(), &mut self.progress.piece) else {

@@ -94,6 +94,7 @@ impl TableScan {
         filters: &[Expr],
         limit: Option<usize>,
     ) -> Result<Arc<Source>> {
+        self.table.check_whole().map_err(crate::Error::from)?;
         let (tests, Table { database, name, schema: definition, .. }) = (self.tests(state, filters)?, &*self.table);
         let pruning = pruning_for(&tests, &self.schema);
         let files = self.files(state, pruning.as_deref())?.into_iter();

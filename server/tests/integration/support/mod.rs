@@ -6,7 +6,7 @@ mod wire;
 
 use std::time::{Duration, Instant};
 
-pub(crate) use process::{Home, Wharf, refusal};
+pub(crate) use process::{Home, Wharf, files_under, refusal};
 pub(crate) use request::{Http, ROOT};
 pub(crate) use sql::{Sql, load_statement};
 pub(crate) use wire::{NATIVE_METHOD, SHA2_METHOD, Wire, error_code};

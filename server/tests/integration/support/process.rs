@@ -41,13 +41,22 @@ impl Home {
         Wharf::start(&mut self.command("serve"))
     }
 
+    /// What a command that must succeed prints.
+    #[track_caller]
+    pub(crate) fn run(&self, arguments: &[&str]) -> String {
+        let output = self.command(arguments[0]).args(&arguments[1..]).output().unwrap();
+        let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        assert!(output.status.success(), "{text}");
+        text
+    }
+
     /// The files that hold tables' rows in the default data directory.
     pub(crate) fn table_files(&self) -> Vec<PathBuf> {
         files_under(&self.path("wharf-data/tables"))
     }
 }
 
-fn files_under(directory: &Path) -> Vec<PathBuf> {
+pub(crate) fn files_under(directory: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(directory).into_iter().flatten().flatten().map(|entry| entry.path());
     let mut files: Vec<_> =
         entries.flat_map(|path| if path.is_dir() { files_under(&path) } else { vec![path] }).collect();

@@ -24,7 +24,8 @@ use self::quick::QuickWriter;
 use super::OutputColumn;
 use crate::compression::{Codec, Compressor};
 use crate::error::{Error, Result};
-use crate::formats::text::{BYTE_ORDER_MARK, MAX_ROW_BYTES, has_signature};
+use crate::formats::text::{BYTE_ORDER_MARK, has_signature};
+use crate::limits::ROW_BYTES;
 
 /// How much of a value an error quotes.
 const SHOWN_CHARACTERS: usize = 60;
@@ -135,10 +136,10 @@ impl Encoder {
                     r#"A lone NULL would be a blank line, which loads skip; set "null_marker""#,
                 ));
             }
-            if out.len() - start > MAX_ROW_BYTES {
+            if out.len() - start > ROW_BYTES.value {
                 return Err(Error::invalid(format!(
                     r#"A row of more than {} MB would not load back from CSV; set "format" to parquet or orc"#,
-                    MAX_ROW_BYTES >> 20
+                    ROW_BYTES.value >> 20
                 )));
             }
             out.extend_from_slice(&options.terminator);

@@ -9,7 +9,7 @@ use arrow::array::{BinaryViewArray, ByteView};
 
 use super::Dialect;
 use super::cells::{Cells, Values};
-use crate::formats::text::MAX_ROW_BYTES;
+use crate::limits::ROW_BYTES;
 
 /// Rows are written this many bytes at a time, which stay in the cache for the check.
 const TILE_BYTES: usize = 64 << 10;
@@ -67,7 +67,7 @@ impl<'a> QuickWriter<'a> {
             Values::Text(text) => text.views().iter().map(|view| *view as u32).max().unwrap_or(0) as usize,
         };
         let row_bytes: usize = columns.iter().map(|cells| (widest(cells) + 2).max(WORD_BYTES) + WORD_BYTES).sum();
-        if row_bytes > MAX_ROW_BYTES {
+        if row_bytes > ROW_BYTES.value {
             return None;
         }
         let tile_rows = (TILE_BYTES / row_bytes).max(1);
