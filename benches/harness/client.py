@@ -25,8 +25,14 @@ def broker_clause(properties: Mapping[str, str]) -> str:
 
 class Client:
     def __init__(self, host: str, port: int, password: str) -> None:
+        # Preparing for TLS would cost the client 60 ms for each connection.
         self.connection = pymysql.connect(
-            host=host, port=port, user="root", password=password, read_timeout=REPLY_TIMEOUT_SECONDS
+            host=host,
+            port=port,
+            user="root",
+            password=password,
+            read_timeout=REPLY_TIMEOUT_SECONDS,
+            ssl_disabled=True,
         )
 
     def __enter__(self) -> Self:

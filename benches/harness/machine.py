@@ -20,6 +20,14 @@ def peak_memory_bytes(pid: int) -> int:
     return _bytes(_proc_fields(f"{pid}/status")["VmHWM"])
 
 
+def resident_memory_bytes(pid: int) -> int:
+    return _bytes(_proc_fields(f"{pid}/status")["VmRSS"])
+
+
+def descriptor_count(pid: int) -> int:
+    return sum(1 for _ in Path(f"/proc/{pid}/fd").iterdir())
+
+
 def reset_peak_memory(pid: int) -> None:
     """The peak starts again from the present resident size."""
     Path(f"/proc/{pid}/clear_refs").write_text("5")

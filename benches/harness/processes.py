@@ -37,10 +37,10 @@ class Daemon:
             if self._process.poll() is not None or time.monotonic() > deadline:
                 self.kill()
                 raise RuntimeError(f"{self._log_path.stem} did not start:\n{self.output()}")
-            time.sleep(0.05)
+            time.sleep(0.01)
 
-    def wait_for_output(self, text: str) -> None:
-        self.wait_until(lambda: text in self.output())
+    def wait_for_output(self, text: str, times: int = 1) -> None:
+        self.wait_until(lambda: self.output().count(text) >= times)
 
     def stop(self) -> int:
         """Sends SIGTERM, then SIGKILL if that is not enough, and returns the exit status."""

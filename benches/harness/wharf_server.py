@@ -31,6 +31,8 @@ class WharfServer:
         environment: Mapping[str, str] | None = None,
         flags: Sequence[str] = (),
     ) -> None:
+        self.wrapper: Command = ()
+        """A program that ends by running the server in its own process."""
         self.binary = binary
         self.data_directory = directory / "data"
         self.log_path = directory / "wharf.log"
@@ -56,6 +58,7 @@ class WharfServer:
 
     def start(self) -> None:
         command: Command = [
+            *self.wrapper,
             *(self.binary, "serve"),
             *("--data-dir", self.data_directory, "--file-root", self.file_root),
             *("--mysql-port", "0", "--http-port", "0", "--backend-port", "0"),
@@ -72,6 +75,11 @@ class WharfServer:
 
     def kill(self) -> None:
         self._daemon.kill()
+
+    def run(self, *arguments: str | Path) -> subprocess.CompletedProcess[str]:
+        """Runs a command such as `check` on the data directory."""
+        command = [self.binary, *arguments, "--data-dir", self.data_directory]
+        return subprocess.run(command, env=self.environment, capture_output=True, text=True)
 
     def connect(self, password: str = "") -> Client:
         return Client(host=LOOPBACK, port=self.mysql_port, password=password)

@@ -94,3 +94,14 @@ def dead_address():
     with socket.socket() as reserved:
         reserved.bind((LOOPBACK, 0))
         yield f"{LOOPBACK}:{reserved.getsockname()[1]}"
+
+
+@pytest.fixture
+def report(capsys, request):
+    """Prints a figure, even though the test passes."""
+
+    def show(text):
+        with capsys.disabled():
+            print(f"\n{request.node.name}: {text}")
+
+    return show

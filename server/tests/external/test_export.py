@@ -272,12 +272,12 @@ def test_a_cancelled_export_removes_its_files(client, tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
-def test_after_a_kill_the_job_names_what_is_left(own_server, own_client, database, tmp_path):
-    staging = start_endless_export(own_client, tmp_path)
+def test_after_a_kill_the_next_start_removes_the_files(own_server, own_client, database, tmp_path):
+    start_endless_export(own_client, tmp_path)
     own_server.kill()
     own_server.start()
     with own_server.connect() as client:
         (job,) = client.query(f"SHOW EXPORT FROM {database}")
     assert job[2] == "CANCELLED"
-    assert f"file://{staging}/" in job[10]
-    assert list(tmp_path.iterdir()) == [staging]
+    assert "its files were removed" in job[10]
+    assert list(tmp_path.iterdir()) == []

@@ -1,6 +1,9 @@
 """Loads from a real HDFS with simple authentication, and across a NameNode failover."""
 
+import os
 import re
+import signal
+import time
 
 import pyarrow as pa
 import pytest
@@ -88,3 +91,21 @@ def test_loads_follow_the_active_namenode(client, tmp_path, tmp_path_factory):
         hdfs.kill("nn1")
         load(client, f"{hdfs.url}/alice/2.csv", storage, label="first_is_dead")
     assert_numbers(client, range(300))
+
+
+def test_a_load_outlives_one_datanode_and_not_the_last(client, tmp_path):
+    numbers = range(600_000)
+    with HdfsCluster(tmp_path, datanodes=2) as hdfs:
+        hdfs.put(write_numbers(tmp_path / "numbers.csv", numbers), "/t.csv", user="alice")
+        first, last = hdfs.datanodes
+        # Frozen, it takes requests and answers none. So it dies with some of them open.
+        os.kill(hdfs.pid(first), signal.SIGSTOP)
+        submit(client, f"{hdfs.url}/t.csv", identity("alice"))
+        time.sleep(1)
+        hdfs.kill(first)
+        client.finish_load("job")
+        assert_numbers(client, numbers)
+
+        hdfs.kill(last)
+        job = failed_load(client, f"{hdfs.url}/t.csv", identity("alice"), label="again")
+        assert re.search("t.csv.*DataNode", job["ErrorMsg"])

@@ -1,6 +1,5 @@
 """Loads that tempt a server to keep something for each row, file, partition or chunk."""
 
-import os
 from datetime import date, timedelta
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
@@ -11,9 +10,10 @@ from harness.machine import peak_memory_bytes
 from harness.processes import LOOPBACK
 from harness.stream_load import load_path, require_loaded, send_chunked
 from loading import NUMBERS_TABLE, assert_numbers, failed_load, load, write_numbers
+from proofs import IS_FULL_SIZE
 
 MAX_PEAK_BYTES = 10**9
-SCALE = 40 if os.environ.get("WHARF_FULL_SIZE") == "1" else 1
+SCALE = 40 if IS_FULL_SIZE else 1
 
 
 def served_text(server, url):

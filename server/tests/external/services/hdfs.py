@@ -1,4 +1,4 @@
-"""A real HDFS on loopback: one DataNode, and one NameNode or a high-availability pair."""
+"""A real HDFS on loopback: some DataNodes, and one NameNode or a high-availability pair."""
 
 import os
 import shutil
@@ -34,11 +34,17 @@ class HdfsCluster:
     """Files are private to the user who put them, so a read proves who the reader is."""
 
     def __init__(
-        self, directory: Path, *, high_availability: bool = False, realm: Realm | None = None
+        self,
+        directory: Path,
+        *,
+        high_availability: bool = False,
+        realm: Realm | None = None,
+        datanodes: int = 1,
     ) -> None:
         self._directory = directory
         self._high_availability = high_availability
         self._realm = realm
+        self.datanodes = [f"dn{number}" for number in range(1, datanodes + 1)]
         self._daemons: dict[str, Daemon] = {}
         names = ["nn1", "nn2"] if high_availability else ["nn1"]
         ports = iter(free_ports(2 * len(names)))
@@ -72,8 +78,11 @@ class HdfsCluster:
     def make_standby(self, namenode: str) -> None:
         self._ha_admin("-transitionToStandby", namenode)
 
-    def kill(self, namenode: str) -> None:
-        self._daemons[namenode].kill()
+    def kill(self, node: str) -> None:
+        self._daemons[node].kill()
+
+    def pid(self, node: str) -> int:
+        return self._daemons[node].pid
 
     def ha_properties(self) -> dict[str, str]:
         return {
@@ -87,20 +96,19 @@ class HdfsCluster:
         run_tool(self._server(NAMENODE, "nn1", "-format", "-force"), self._environment())
         if self._high_availability:
             shutil.copytree(self._directory / "nn1", self._directory / "nn2")
-        servers = dict.fromkeys(self._rpc_addresses, NAMENODE) | {"datanode": DATANODE}
+        servers = dict.fromkeys(self._rpc_addresses, NAMENODE) | dict.fromkeys(
+            self.datanodes, DATANODE
+        )
         for name, main_class in servers.items():
             self._daemons[name] = Daemon(
                 self._server(main_class, name), self._environment(), self._directory / f"{name}.log"
             )
         for name in self._rpc_addresses:
             self._daemons[name].wait_for_output("NameNode RPC up at")
-        datanode = self._daemons["datanode"]
-        datanode.wait_until(
-            lambda: (
-                datanode.output().count("Successfully sent block report")
-                >= len(self._rpc_addresses)
+        for name in self.datanodes:
+            self._daemons[name].wait_for_output(
+                "Successfully sent block report", len(self._rpc_addresses)
             )
-        )
         if self._high_availability:
             self.make_active("nn1")
         self.shell(SERVER_PRINCIPAL if self._realm else SUPERUSER, "-chmod", "777", "/")
@@ -140,7 +148,7 @@ class HdfsCluster:
         settings = {
             "fs.defaultFS": self.url,
             "fs.permissions.umask-mode": "077",
-            "dfs.replication": "1",
+            "dfs.replication": str(len(self.datanodes)),
             "dfs.blocksize": str(BLOCK_BYTES),
             "dfs.heartbeat.interval": "1",
             "dfs.webhdfs.enabled": "false",
