@@ -62,7 +62,8 @@ impl Catalog {
         let schemas = "SELECT record FROM schemas WHERE table_id = ?1 AND id <= ?3
             AND id >= (SELECT schema_id FROM snapshots WHERE table_id = ?1 AND version <= ?2 ORDER BY version DESC LIMIT 1) ORDER BY id DESC";
         self.store.read(|sql| {
-            let version = rows(sql, oldest, [table.id], |row| row.get(0))?.pop().ok_or(Error::FilesChanged)?;
+            let version = rows(sql, oldest, [table.id], |row| row.get(0))?.pop();
+            let version = version.ok_or_else(|| Error::UnknownTable(table.name.clone()))?;
             Ok((version, records(sql, schemas, params![table.id, version, table.schema_id])?))
         })
     }

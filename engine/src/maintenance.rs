@@ -40,6 +40,7 @@ pub(crate) async fn run_once(core: &Arc<Core>) {
         core.reserve.fill();
     });
     core.gates.tidy();
+    core.storage.tidy_caches();
 }
 
 /// Nobody repeats a label that was generated, so it lasts no longer than the history that shows it.

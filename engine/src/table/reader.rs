@@ -66,14 +66,14 @@ impl VerifyingReader {
     }
 
     pub async fn footer(&self) -> Result<Arc<Footer>> {
-        if let Some(footer) = self.storage.footers.get(&self.record.path) {
+        if let Some(footer) = self.storage.footers.get(&self.record, ()) {
             return Ok(footer);
         }
         let reader = ParquetMetaDataReader::new()
             .with_page_index_policy(PageIndexPolicy::Optional)
             .with_prefetch_hint(Some(FOOTER_GUESS_BYTES));
         let footer = Arc::new(Footer::new(reader.load_and_finish(&mut self.clone(), self.record.bytes).await?)?);
-        self.storage.footers.put(self.record.path.clone(), footer.clone(), footer.metadata.metadata().memory_size());
+        self.storage.footers.put(&self.record, (), footer.clone(), footer.metadata.metadata().memory_size());
         Ok(footer)
     }
 

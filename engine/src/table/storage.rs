@@ -25,10 +25,9 @@ const CACHE_SHARE: u64 = 32;
 
 pub(crate) struct Storage {
     root: PathBuf,
-    /// By a file's path.
-    pub(super) footers: Cache<String, Arc<Footer>>,
-    /// By a file's path and the offset of the page.
-    pub(super) dictionaries: Cache<(String, i64), ArrayRef>,
+    pub(super) footers: Cache<(), Arc<Footer>>,
+    /// By the offset of the page.
+    pub(super) dictionaries: Cache<i64, ArrayRef>,
     pub(super) key_blocks: BlockCache,
     /// Shared while a file and its directories are made, so that none is removed for being empty.
     directories: RwLock<()>,
@@ -45,6 +44,12 @@ impl Storage {
             key_blocks: Cache::new(memory_limit_bytes / CACHE_SHARE),
             directories: RwLock::new(()),
         })
+    }
+
+    pub fn tidy_caches(&self) {
+        self.footers.tidy();
+        self.dictionaries.tidy();
+        self.key_blocks.tidy();
     }
 
     pub(super) fn path_of(&self, file: &FileContents) -> PathBuf {

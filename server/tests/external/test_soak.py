@@ -134,6 +134,5 @@ def test_many_connections_for_a_long_time(own_server, tmp_path, report):
         f"{descriptors}; ms for SELECT 1 in large loads (median, 99%, most) {shown}"
     )
     # A short run is still warming up at its end.
-    slack = 32 * MB if IS_FULL_SIZE else 256 * MB
-    assert memory[3] < 1.1 * memory[1] + slack
+    assert memory[3] < memory[1] + (24 if IS_FULL_SIZE else 320) * MB
     assert descriptors[3] < descriptors[1] + (20 if IS_FULL_SIZE else 200)

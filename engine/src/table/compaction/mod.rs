@@ -79,7 +79,10 @@ pub(crate) async fn run(core: &Arc<Core>, table: TableId, goal: Goal) -> Result<
 
 /// A statement that removed the files, or the table, has left nothing to do for them.
 fn unless_overtaken(outcome: Result<()>) -> Result<()> {
-    outcome.or_else(|error| if error.kind() == ErrorKind::Conflict { Ok(()) } else { Err(error) })
+    outcome.or_else(|error| match error.kind() {
+        ErrorKind::Conflict | ErrorKind::UnknownTable => Ok(()),
+        _ => Err(error),
+    })
 }
 
 /// Holds a writer back while the table has more than flush and compaction have coped with.

@@ -62,8 +62,8 @@ pub(in crate::table) fn are_distinct<'a>(files: impl Iterator<Item = &'a Arc<Dat
         && blocks.is_sorted_by(|(partition, block), (other, next)| partition != other || block.last < next.first)
 }
 
-/// By a file's path, the block's first row, and the column of its order.
-pub(in crate::table) type BlockCache = Cache<(String, u32, Option<ColumnId>), Arc<Block>>;
+/// By the block's first row, and the column of its order.
+pub(in crate::table) type BlockCache = Cache<(u32, Option<ColumnId>), Arc<Block>>;
 
 pub(super) struct BlockReader {
     storage: Arc<Storage>,
@@ -83,9 +83,9 @@ impl BlockReader {
     pub async fn read(&self, file: &Arc<DataFile>, block: usize) -> Result<Arc<Block>> {
         let KeyBlock { start, rows, .. } = file.contents.key_blocks[block];
         // Inline rows are in memory already, and soon gone.
-        let cache_key = (!file.is_inline()).then(|| (file.contents.path.clone(), start, self.order));
+        let cache_key = (!file.is_inline()).then_some((start, self.order));
         let cache = &self.storage.key_blocks;
-        if let Some(block) = cache_key.as_ref().and_then(|key| cache.get(key)) {
+        if let Some(block) = cache_key.and_then(|key| cache.get(&file.contents, key)) {
             return Ok(block);
         }
         let mut positions = RoaringBitmap::new();
@@ -98,7 +98,7 @@ impl BlockReader {
         let order = self.order.map(|_| encode(order)).transpose()?;
         let block = Arc::new(Run { keys: encode(key)?, rows: BlockRows { start, order } });
         let bytes = block.rows.order.iter().chain([&block.keys]).map(Array::get_buffer_memory_size).sum();
-        cache_key.into_iter().for_each(|key| cache.put(key, block.clone(), bytes));
+        cache_key.into_iter().for_each(|key| cache.put(&file.contents, key, block.clone(), bytes));
         Ok(block)
     }
 }

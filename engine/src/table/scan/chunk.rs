@@ -125,14 +125,18 @@ impl ChunkReader {
         let Some(start) = self.chunk().dictionary_page_offset().filter(|_| self.dictionary.is_none()) else {
             return Ok(());
         };
-        let key = (self.file.record.path.clone(), start);
-        self.dictionary = self.file.storage.dictionaries.get(&key);
+        self.dictionary = self.file.storage.dictionaries.get(&self.file.record, start);
         if self.dictionary.is_none() {
             let mut bytes = self.fetch(start as u64..self.locations()[0].offset as u64, false)?;
             let Some(Page::Dictionary(entries)) = self.layout.decode(&mut bytes, None) else {
                 return Err(self.undecodable());
             };
-            self.file.storage.dictionaries.put(key, entries.clone(), entries.get_buffer_memory_size());
+            self.file.storage.dictionaries.put(
+                &self.file.record,
+                start,
+                entries.clone(),
+                entries.get_buffer_memory_size(),
+            );
             self.dictionary = Some(entries);
         }
         Ok(())
