@@ -72,6 +72,8 @@ pub enum Objects {
     Tables,
     Views,
     Named(String),
+    /// It is in no database. None for every one.
+    Resource(Option<String>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -94,6 +96,8 @@ pub enum Privilege {
     /// Settings, and stopping the work of others.
     Operate,
     ManageAccounts,
+    /// Loading with a resource's keys.
+    Usage,
 }
 
 impl Catalog {

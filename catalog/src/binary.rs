@@ -89,7 +89,25 @@ pub(crate) mod bitmap {
         bytes::serialize(&portable(positions), serializer)
     }
 
-    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<RoaringBitmap, D::Error> {
-        RoaringBitmap::deserialize_from(bytes::deserialize(deserializer)?.as_slice()).map_err(D::Error::custom)
+    pub fn deserialize<'de, D: Deserializer<'de>, T: From<RoaringBitmap>>(deserializer: D) -> Result<T, D::Error> {
+        let bytes = bytes::deserialize(deserializer)?;
+        RoaringBitmap::deserialize_from(bytes.as_slice()).map(T::from).map_err(D::Error::custom)
+    }
+}
+
+pub(crate) mod deletions {
+    use super::*;
+    use crate::Version;
+    use crate::files::Deletions;
+
+    #[derive(Serialize, Deserialize)]
+    struct Deletion(Version, #[serde(with = "bitmap")] RoaringBitmap);
+
+    pub fn serialize<S: Serializer>(deletions: &Deletions, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(deletions.iter().map(|(version, rows)| Deletion(*version, rows.clone())))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Deletions, D::Error> {
+        Ok(Vec::deserialize(deserializer)?.into_iter().map(|Deletion(version, rows)| (version, rows)).collect())
     }
 }

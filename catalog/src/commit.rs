@@ -61,7 +61,7 @@ impl Catalog {
         if commit.is_prepared {
             prepared::take(sql, *transaction)?;
         }
-        for marker in commit.rewrites.iter().chain([transaction]) {
+        for marker in commit.other_markers.iter().chain([transaction]) {
             execute(sql, "DELETE FROM transactions WHERE id = ?", [marker])?;
         }
         commit.discarded.iter().try_for_each(|path| garbage::add(sql, path))?;

@@ -5,11 +5,11 @@ use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
-use rusqlite::{Connection, OpenFlags};
+use rusqlite::{Connection, OpenFlags, params};
 
-use crate::record::{Json, verified};
-use crate::store::rows;
-use crate::{Catalog, Error, FileContents, Result, TableCommit, Transaction, migrations, transaction};
+use crate::record::verified;
+use crate::store::{execute, rows};
+use crate::{Catalog, Error, FileContents, Result, StorageRecord, Transaction, migrations, storage, transaction};
 
 const TABLE_NAME: &str = "' in table ' || (SELECT d.name || '.' || t.name FROM tables t
     JOIN databases d ON d.id = t.database_id WHERE t.id = table_id)";
@@ -61,6 +61,7 @@ impl CatalogCopy {
             ("jobs", "record", "'load ' || label".to_owned()),
             ("samples", "record", "'a bad row of job ' || job_id".to_owned()),
             ("exports", "record", "'export ' || id".to_owned()),
+            ("resources", "record", "'resource ' || name".to_owned()),
             ("accounts", "principal", "'the name of an account'".to_owned()),
             ("accounts", "record", "'account ' || principal".to_owned()),
         ];
@@ -81,13 +82,16 @@ impl CatalogCopy {
     /// Every file on disk that a kept version, a dropped table or a prepared transaction holds.
     /// Those whose records are damaged are left out.
     pub fn files(&self) -> Result<Vec<Arc<FileContents>>> {
-        let query = "SELECT record FROM files WHERE path IS NOT NULL ORDER BY id";
-        let committed = rows(&self.0, query, [], |row| Ok(row.get(0).ok().map(|Json(contents)| contents)))?;
-        let query = "SELECT prepared FROM transactions WHERE prepared IS NOT NULL";
-        let prepared = rows(&self.0, query, [], |row| Ok(row.get::<_, Json<Vec<TableCommit>>>(0).ok()))?;
-        let prepared = prepared.into_iter().flatten().flat_map(|Json(changes)| changes).flat_map(|change| change.files);
-        let prepared = prepared.map(|file| file.contents).filter(|contents| contents.inline.is_none());
-        Ok(committed.into_iter().flatten().chain(prepared).collect())
+        storage::files(&self.0)
+    }
+
+    pub fn storage(&self) -> Result<StorageRecord> {
+        storage::record(&self.0)
+    }
+
+    /// Makes it the catalog of other files than those of its original.
+    pub fn set_storage(&self, storage: &StorageRecord) -> Result<()> {
+        execute(&self.0, "UPDATE storage SET id = ?, url = ?", params![storage.id, storage.url]).map(drop)
     }
 
     /// Files that only wait to be deleted.

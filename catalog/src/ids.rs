@@ -37,6 +37,7 @@ id!(PartitionId(i64));
 id!(FileId(i64));
 id!(TransactionId(i64));
 id!(JobId(i64));
+id!(BackendId(i64));
 id!(
     /// Counts a table's commits from 1. A snapshot is nothing more than this number.
     Version(i64)
@@ -65,4 +66,9 @@ impl ColumnId {
     pub fn is_reserved(self) -> bool {
         self >= Self::PRESENCE
     }
+}
+
+impl BackendId {
+    /// The server that keeps the catalog.
+    pub const COORDINATOR: Self = Self(1);
 }

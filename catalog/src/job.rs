@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::store::is_default;
-use crate::{DatabaseId, JobId, TransactionId};
+use crate::{BackendId, DatabaseId, JobId, TransactionId};
 
 /// It never holds a storage secret.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -51,6 +51,11 @@ pub struct Job {
     pub tasks: u64,
     #[serde(skip_serializing_if = "is_default")]
     pub lanes: u64,
+    /// Those that were given a share of the work. None if it was not shared out.
+    #[serde(skip_serializing_if = "is_default")]
+    pub backends: Vec<BackendId>,
+    #[serde(skip)]
+    pub unfinished_backends: Vec<BackendId>,
     #[serde(skip_serializing_if = "is_default")]
     pub files: u64,
     #[serde(skip_serializing_if = "is_default")]

@@ -12,6 +12,7 @@
 //! This crate is internal to Wharf; embed `wharf-engine` instead.
 
 mod accounts;
+mod backends;
 mod binary;
 mod catalog;
 mod column_type;
@@ -35,11 +36,13 @@ mod partition;
 mod prepared;
 mod record;
 mod renames;
+mod resources;
 mod retention;
 mod reversal;
 mod schema;
 mod snapshots;
 mod sources;
+mod storage;
 mod store;
 mod table;
 #[cfg(test)]
@@ -58,15 +61,17 @@ pub use edit::{Origin, TableEdit};
 pub use error::{Error, Result};
 pub use exports::{ExportJob, ExportState, ExportTotals};
 pub use globals::Globals;
-pub use ids::{ColumnId, DatabaseId, FileId, JobId, PartitionId, SchemaId, TableId, TransactionId, Version};
+pub use ids::{BackendId, ColumnId, DatabaseId, FileId, JobId, PartitionId, SchemaId, TableId, TransactionId, Version};
 pub use job::{Action, ColumnCount, Failure, FailureKind, Job, JobKind, JobState, Priority, RowCounts, Sample};
 pub use jobs::JobFilter;
 pub use partition::{Bounds, Partition, PartitionSpec, Partitioning, Scalar, TimeUnit};
+pub use resources::Resource;
 pub use retention::Tag;
 pub use reversal::Reversal;
 pub use schema::{Aggregate, Column, ColumnDefault, Distribution, Generated, KeyModel, Schema, is_same_name};
 pub use snapshots::{Past, PastFile, SchemaChange, Snapshot};
 pub use sources::{SourceChanges, SourceIdentity};
+pub use storage::StorageRecord;
 pub use table::{ColumnStatistics, DataFile, FileContents, KeyBlock, Table};
 pub use transaction::{Commit, MergeRule, NewFile, Overwrite, PartialUpdate, TableCommit, Transaction};
 pub use views::{StoredView, ViewColumn};

@@ -10,7 +10,8 @@ use crate::record::{checksummed_bytes, checksummed_text};
 use crate::{Error, Result};
 
 /// A released migration is never edited. To change the format, append another.
-const MIGRATIONS: &[&str] = &[include_str!("migrations/1.sql"), include_str!("migrations/2.sql")];
+const MIGRATIONS: &[&str] =
+    &[include_str!("migrations/1.sql"), include_str!("migrations/2.sql"), include_str!("migrations/3.sql")];
 
 /// Looks at the file alone, and creates nothing beside it.
 pub(crate) fn refuse_newer(path: &Path) -> Result<()> {

@@ -5,6 +5,8 @@ use std::sync::Arc;
 use rusqlite::{Connection, params};
 
 use crate::catalog::read_partitions;
+use serde::{Deserialize, Serialize};
+
 use crate::files::{self, Deletions};
 use crate::record::Json;
 use crate::store::rows;
@@ -48,10 +50,11 @@ pub struct Past {
     pub files: Vec<PastFile>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PastFile {
     pub file: Arc<DataFile>,
     /// Those after the version that was asked for.
+    #[serde(with = "crate::binary::deletions")]
     pub deletions: Deletions,
     /// None for a live file.
     pub removed: Option<Version>,

@@ -70,7 +70,7 @@ impl Table {
 }
 
 /// Immutable rows, in a Parquet file or inline, and which of them have been deleted.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct DataFile {
     pub id: FileId,
     pub partition: PartitionId,
@@ -80,6 +80,7 @@ pub struct DataFile {
     pub version: Version,
     /// The file stays on disk while any `Arc` of this lives.
     pub contents: Arc<FileContents>,
+    #[serde(with = "binary::bitmap")]
     pub dead: Arc<RoaringBitmap>,
 }
 

@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// While its marker stands, files that carry its id belong to no table.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Transaction {
     pub id: TransactionId,
     pub tables: Vec<TableId>,
@@ -28,9 +28,9 @@ pub struct Commit {
     /// The job in its final state.
     pub job: Job,
     pub samples: Vec<Sample>,
-    /// Other markers, under which some of the files were written again.
-    pub rewrites: Vec<TransactionId>,
-    /// The files that those replace.
+    /// Those under which workers wrote, or under which some of the files were written again.
+    pub other_markers: Vec<TransactionId>,
+    /// The files that were written again.
     pub discarded: Vec<String>,
 }
 
