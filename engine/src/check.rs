@@ -1,17 +1,17 @@
 //! Verifies a whole data directory, and changes nothing in it. A server may be using it.
 
 use std::collections::HashSet;
-use std::fs::{self, File};
-use std::io::{self, Read};
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
+use futures::TryStreamExt;
 use tempfile::TempDir;
-use wharf_catalog::{Catalog, CatalogCopy, FileContents};
+use wharf_catalog::{Catalog, CatalogCopy};
 
 use crate::directory::unusable;
 use crate::error::{Error, Result};
-use crate::table::checksums::{Checksums, damaged};
-use crate::table::{TABLES, directory_of, hold_files};
+use crate::options::Options;
+use crate::table::{Place, TABLES, directory_of, hold_files};
 
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -31,7 +31,12 @@ pub(crate) struct Moment {
 }
 
 impl Moment {
-    pub fn take(data_dir: &Path) -> Result<Self> {
+    pub async fn take(data_dir: &Path) -> Result<Self> {
+        let data_dir = data_dir.to_owned();
+        tokio::task::spawn_blocking(move || Self::take_blocking(&data_dir)).await?
+    }
+
+    fn take_blocking(data_dir: &Path) -> Result<Self> {
         let hold =
             hold_files(data_dir).map_err(|error| unusable(data_dir, format!("cannot open {TABLES}/: {error}")))?;
         let scratch = TempDir::with_prefix("wharf-").map_err(Error::storage)?;
@@ -46,57 +51,39 @@ impl Moment {
     pub fn catalog_path(&self) -> PathBuf {
         self.scratch.path().join(Catalog::FILE_NAME)
     }
+
+    /// Those of the paths that the catalog has not heard of.
+    fn unknown(&self, mut paths: Vec<String>) -> Result<Vec<String>> {
+        let held = self.catalog.files()?.into_iter().map(|file| file.path.clone()).chain(self.catalog.garbage()?);
+        let unfinished = self.catalog.unfinished_transactions()?;
+        let directories = unfinished.iter().flat_map(|it| it.tables.iter().map(|&table| directory_of(it, table)));
+        let known: HashSet<PathBuf> = held.chain(directories).map(PathBuf::from).collect();
+        paths.retain(|path| !Path::new(path).ancestors().any(|part| known.contains(part)));
+        Ok(paths)
+    }
 }
 
-/// Reads every record of the catalog and every byte of every table file. It blocks while it does.
-pub fn check(data_dir: &Path) -> Result<CheckReport> {
-    // First, so that the catalog has heard of whatever a running server has made.
-    let found = files_beneath(data_dir, TABLES).map_err(|error| unusable(data_dir, error))?;
-    let moment = Moment::take(data_dir)?;
-    let (files, mut report) = (moment.catalog.files()?, CheckReport::default());
-    report.problems = moment.catalog.damaged_records()?;
+/// Reads every record of the catalog and every byte of every table file.
+pub async fn check(options: &Options) -> Result<CheckReport> {
+    let moment = Moment::take(&options.data_dir).await?;
+    let (place, files) = (Place::new(&moment.catalog.storage()?, options)?, moment.catalog.files()?);
+    let mut report = CheckReport { problems: moment.catalog.damaged_records()?, ..CheckReport::default() };
     let has_whole_catalog = report.problems.is_empty();
     for file in &files {
-        report.problems.extend(verify(data_dir, file).err().map(|error| error.to_string()));
+        let verified = place.read(file).try_for_each(async |_| Ok(())).await;
+        report.problems.extend(verified.err().map(|error| error.to_string()));
         (report.files, report.bytes) = (report.files + 1, report.bytes + file.bytes);
     }
     // A damaged record no longer says which file is its own.
     if has_whole_catalog {
-        let known = files.iter().map(|file| file.path.clone()).chain(moment.catalog.garbage()?);
-        let unfinished = moment.catalog.unfinished_transactions()?;
-        let directories = unfinished.iter().flat_map(|it| it.tables.iter().map(|&table| directory_of(it, table)));
-        let known: HashSet<PathBuf> = known.chain(directories).map(PathBuf::from).collect();
-        let is_stray = |path: &&String| {
-            !Path::new(path).ancestors().any(|part| known.contains(part)) && data_dir.join(path).exists()
-        };
-        report
-            .problems
-            .extend(found.iter().filter(is_stray).map(|path| format!("The file {path} belongs to no table")));
+        let mut strays = moment.unknown(place.list().await?)?;
+        if !strays.is_empty() {
+            // A running server may have made them since the moment, and may have removed them again.
+            strays = Moment::take(&options.data_dir).await?.unknown(strays)?;
+            let still_there: HashSet<_> = place.list().await?.into_iter().collect();
+            strays.retain(|path| still_there.contains(path));
+        }
+        report.problems.extend(strays.iter().map(|path| format!("The file {path} belongs to no table")));
     }
     Ok(report)
-}
-
-fn verify(data_dir: &Path, record: &FileContents) -> Result<()> {
-    let (mut checksums, mut buffer) = (Checksums::new(record.block_bytes), vec![0; 256 << 10]);
-    let mut file = File::open(data_dir.join(&record.path)).map_err(|error| damaged(record, error))?;
-    while let length @ 1.. = file.read(&mut buffer).map_err(|error| damaged(record, error))? {
-        checksums.update(&buffer[..length]);
-    }
-    checksums.verify(record)
-}
-
-/// Their paths start from `root`.
-fn files_beneath(root: &Path, directory: &str) -> io::Result<Vec<String>> {
-    let entries = match fs::read_dir(root.join(directory)) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
-        entries => entries?,
-    };
-    let mut files = Vec::new();
-    for entry in entries {
-        let entry = entry?;
-        let path = format!("{directory}/{}", entry.file_name().to_string_lossy());
-        if entry.file_type()?.is_dir() { files.extend(files_beneath(root, &path)?) } else { files.push(path) }
-    }
-    files.sort();
-    Ok(files)
 }

@@ -6,11 +6,12 @@ use arrow::error::ArrowError;
 use datafusion::common::SchemaError;
 use datafusion::error::DataFusionError;
 use parquet::errors::ParquetError;
+use serde::{Deserialize, Serialize};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// What went wrong, as finely as a caller would act differently.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum ErrorKind {
     Syntax,
@@ -57,6 +58,8 @@ pub enum ErrorKind {
     CommitUnknown,
     /// A limit on memory or on waiting jobs was reached.
     Exhausted,
+    /// A worker stopped answering, too late for its work to be done again.
+    WorkerLost,
     Interrupted,
     Internal,
 }
@@ -95,12 +98,13 @@ impl ErrorKind {
             | Self::CommitUnknown
             | Self::TransactionState
             | Self::Exhausted
+            | Self::WorkerLost
             | Self::Internal => (1105, "HY000"),
         }
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
     kind: ErrorKind,

@@ -40,7 +40,7 @@ pub(crate) async fn run_once(core: &Arc<Core>) {
         core.reserve.fill();
     });
     core.gates.tidy();
-    core.storage.tidy_caches();
+    core.machine.storage.tidy_caches();
 }
 
 /// Nobody repeats a label that was generated, so it lasts no longer than the history that shows it.
@@ -53,7 +53,10 @@ fn expire_jobs(core: &Core) -> Result<()> {
 
 /// A file that a query still reads is left for a later round.
 pub(crate) fn collect_garbage(core: &Core) {
-    report("delete unused files", core.reserve.lend(|| core.storage.collect_garbage(&core.catalog)));
+    report(
+        "delete unused files",
+        core.reserve.lend(|| core.machine.storage.collect_garbage(&core.catalog, &core.data_dir)),
+    );
 }
 
 pub(crate) fn report(step: &str, outcome: Result<()>) {

@@ -9,12 +9,16 @@ use datafusion::common::Statistics;
 use datafusion::common::stats::Precision;
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::error::DataFusionError;
+use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
 use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
 use datafusion::physical_plan::statistics::StatisticsArgs;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
-use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties};
+use datafusion::physical_plan::{
+    DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties, execute_stream,
+};
+use datafusion::prelude::SessionConfig;
 use futures::TryStreamExt;
 use futures::future::BoxFuture;
 use futures::stream::BoxStream;
@@ -37,8 +41,19 @@ pub(crate) trait Operator: fmt::Debug + fmt::Display + Send + Sync + Sized + 'st
         None
     }
 
+    /// Scans with as many lanes as this one, which together read what it does. None if it is no scan.
+    fn divide(&self, _parts: usize) -> Option<Vec<Self>> {
+        None
+    }
+
     fn into_plan(self, inputs: Vec<Plan>, schema: SchemaRef, lanes: usize) -> Plan {
-        assemble(Arc::new(self), inputs, schema, lanes)
+        Arc::new(self).into_shared_plan(inputs, schema, lanes)
+    }
+
+    fn into_shared_plan(self: Arc<Self>, inputs: Vec<Plan>, schema: SchemaRef, lanes: usize) -> Plan {
+        let (columns, lanes) = (EquivalenceProperties::new(schema), Partitioning::UnknownPartitioning(lanes));
+        let properties = Arc::new(PlanProperties::new(columns, lanes, EmissionType::Both, Boundedness::Bounded));
+        Arc::new(OperatorExec { operator: self, inputs, properties })
     }
 }
 
@@ -48,12 +63,6 @@ pub(crate) struct Call {
     /// Of its own output.
     pub schema: SchemaRef,
     pub task: Arc<TaskContext>,
-}
-
-pub(crate) fn assemble<O: Operator>(operator: Arc<O>, inputs: Vec<Plan>, schema: SchemaRef, lanes: usize) -> Plan {
-    let (columns, lanes) = (EquivalenceProperties::new(schema), Partitioning::UnknownPartitioning(lanes));
-    let properties = Arc::new(PlanProperties::new(columns, lanes, EmissionType::Both, Boundedness::Bounded));
-    Arc::new(OperatorExec { operator, inputs, properties })
 }
 
 /// For an operator that hands on its input's batches as they are, so that their order and lanes still hold.
@@ -120,6 +129,22 @@ impl<O: Operator> ExecutionPlan for OperatorExec<O> {
 
 pub(crate) fn execute(plan: &Plan, lane: usize, task: Arc<TaskContext>) -> Result<Batches> {
     Ok(Box::pin(plan.execute(lane, task)?.err_into()))
+}
+
+/// Every lane at once.
+pub(crate) fn execute_all(plan: &Plan, task: Arc<TaskContext>) -> Result<Batches> {
+    Ok(Box::pin(execute_stream(plan.clone(), task)?.err_into()))
+}
+
+/// The same task, with another handle for its operators.
+pub(crate) fn with_handle<T: Send + Sync + 'static>(task: &TaskContext, handle: Arc<T>) -> Arc<TaskContext> {
+    Arc::new(bare_task(task.session_config().clone().with_extension(handle), task.runtime_env()))
+}
+
+/// It has no functions, since a plan holds those that it calls.
+pub(crate) fn bare_task(config: SessionConfig, runtime: Arc<RuntimeEnv>) -> TaskContext {
+    let (scalar, higher_order, aggregate, window) = Default::default();
+    TaskContext::new(None, String::new(), config, scalar, higher_order, aggregate, window, runtime)
 }
 
 /// Live handles reach an operator through its task, so that its description holds none.

@@ -18,6 +18,9 @@ pub(crate) struct Values {
     pub max_broker_concurrency: u64,
     pub max_broker_load_job_concurrency: u64,
     pub min_bytes_per_broker_scanner: u64,
+    pub min_rows_to_distribute: u64,
+    /// Until `load_parallel_instance_num` is set, each machine runs a lane for each of its cores.
+    pub has_chosen_lanes: bool,
 }
 
 enum Slot<'a> {
@@ -27,7 +30,7 @@ enum Slot<'a> {
 
 impl Values {
     /// Each with its name and its meaning.
-    fn slots(&mut self) -> [(&'static str, Slot<'_>, &'static str); 8] {
+    fn slots(&mut self) -> [(&'static str, Slot<'_>, &'static str); 9] {
         use Slot::{Number, Switch};
         [
             (
@@ -53,7 +56,7 @@ impl Values {
             (
                 "load_parallel_instance_num",
                 Number(&mut self.load_parallel_instance_num, 1..=1024),
-                "The most lanes that one load runs on this machine",
+                "The most lanes that one load runs on one machine",
             ),
             (
                 "max_broker_concurrency",
@@ -69,6 +72,11 @@ impl Values {
                 "min_bytes_per_broker_scanner",
                 Number(&mut self.min_bytes_per_broker_scanner, 1..=i64::MAX as u64),
                 "The least input that earns a load another lane",
+            ),
+            (
+                "min_rows_to_distribute",
+                Number(&mut self.min_rows_to_distribute, 0..=i64::MAX as u64),
+                "The least that a query must read of one table to run on workers",
             ),
         ]
     }
@@ -96,6 +104,8 @@ impl Settings {
             max_broker_concurrency: 1024,
             max_broker_load_job_concurrency: 5,
             min_bytes_per_broker_scanner: 4 << 20,
+            min_rows_to_distribute: 500_000,
+            has_chosen_lanes: false,
         }))
     }
 
@@ -107,6 +117,8 @@ impl Settings {
     pub fn set(&self, mut properties: Properties) -> Result<()> {
         let mut current = self.0.lock();
         let mut values = *current;
+        values.has_chosen_lanes |=
+            properties.iter().any(|(key, _)| key.eq_ignore_ascii_case("load_parallel_instance_num"));
         for (name, slot, _) in values.slots() {
             match slot {
                 Slot::Switch(value) => *value = properties.take_bool(&[name])?.unwrap_or(*value),

@@ -17,7 +17,7 @@ pub enum Error {
     Unprotected(IpAddr),
     #[error("cannot listen on {address}: {source}; choose another address with --bind or {flag}")]
     Listen { address: SocketAddr, flag: &'static str, source: io::Error },
-    #[error("cannot offer TLS: {0}")]
+    #[error("cannot use TLS: {0}")]
     Tls(String),
     #[error("the data directory is not sound")]
     Unsound,

@@ -56,4 +56,9 @@ impl Settings {
             sockets: SocketLimits::default(),
         }
     }
+
+    /// For what has no method of its own here, such as workers.
+    pub fn engine_mut(&mut self) -> &mut Options {
+        &mut self.engine
+    }
 }

@@ -44,7 +44,7 @@ pub(crate) fn authorize(parsed: &Parsed, scope: &Scope) -> Result<()> {
         Parsed::EnableFeature { table, .. } | Parsed::Compact { table, .. } => check.named(&[Alter], table),
         Parsed::Show { subject, .. } => check.show(subject),
         Parsed::Account(change) if manages_others(change, &scope.rights.principal) => check.system(ManageAccounts),
-        Parsed::SetConfig(_) => check.system(Operate),
+        Parsed::SetConfig(_) | Parsed::Backends { .. } | Parsed::Resource(..) => check.system(Operate),
         Parsed::Set(assignments) if assignments.iter().any(|assignment| assignment.is_global) => check.system(Operate),
         // These are checked once it is known whose job or session they mean.
         Parsed::CancelLoad { .. } | Parsed::AlterLoad { .. } | Parsed::CancelExport { .. } | Parsed::Kill { .. } => {
@@ -160,6 +160,7 @@ impl Check<'_> {
             | Show::Loads { .. }
             | Show::LoadWarnings { .. }
             | Show::Grants { .. }
+            | Show::Resources
             | Show::Processes { .. } => Ok(()),
             // These say nothing of anyone's data.
             Show::Variables { .. }

@@ -56,7 +56,7 @@ pub(crate) fn show_grants(of: Option<Principal>, with_roles: bool, scope: &Scope
     let has_global = groups.keys().any(|(target, _)| **target == EVERYWHERE);
     let mut lines = Vec::from_iter((!has_global).then(|| format!("GRANT USAGE ON *.* TO {to}")));
     for ((target, may_pass_on), privileges) in groups {
-        let names = match privileges.len() == possible_on(target).len() {
+        let names = match privileges.len() == possible_on(target).len() && !privileges.contains(&Privilege::Usage) {
             true => "ALL PRIVILEGES".to_owned(),
             false => privileges.into_iter().map(privilege_name).collect::<Vec<_>>().join(", "),
         };
@@ -76,6 +76,7 @@ fn level_sql(Target { database, objects }: &Target) -> String {
     match objects {
         Objects::All => format!("{name}.*"),
         Objects::Named(table) => format!("{name}.{}", quote_name(table)),
+        Objects::Resource(name) => format!("RESOURCE {}", name.as_deref().map_or("*".to_owned(), quote_name)),
         Objects::Database => databases,
         Objects::Tables => format!("ALL TABLES IN {databases}"),
         Objects::Views => format!("ALL VIEWS IN {databases}"),
@@ -108,7 +109,8 @@ pub(crate) fn granted(scope: &Scope) -> Vec<Granted> {
         (scope.core.catalog.accounts(), scope.rights.allows(Privilege::ManageAccounts, Object::System));
     let shown = accounts.iter().filter(|(principal, _)| sees_all || **principal == scope.rights.principal);
     let listed = shown.flat_map(|(principal, account)| {
-        account.grants.iter().map(move |grant| Granted { grantee: quoted(principal), grant: grant.clone() })
+        let on_data = account.grants.iter().filter(|grant| grant.privilege != Privilege::Usage);
+        on_data.map(move |grant| Granted { grantee: quoted(principal), grant: grant.clone() })
     });
     listed.collect()
 }

@@ -66,7 +66,8 @@ const WITHOUT_EFFECT: [&str; 17] = [
 ];
 
 pub(crate) fn privilege_name(privilege: Privilege) -> &'static str {
-    ALL.iter().find(|entry| entry.0 == privilege).map_or("", |entry| entry.1)
+    // It is not among the others, since it can be granted on resources alone.
+    ALL.iter().find(|entry| entry.0 == privilege).map_or("USAGE", |entry| entry.1)
 }
 
 /// `name` is in upper case.
@@ -83,5 +84,6 @@ pub(super) fn possible_on(target: &Target) -> Vec<Privilege> {
         Objects::Database => ON_A_DATABASE.to_vec(),
         Objects::Tables => ON_TABLES.to_vec(),
         Objects::Views => ON_VIEWS.to_vec(),
+        Objects::Resource(_) => vec![Usage],
     }
 }

@@ -18,6 +18,7 @@ pub(crate) enum Object<'a> {
     /// The database, and the name in it.
     Table(&'a str, &'a str),
     View(&'a str, &'a str),
+    Resource(&'a str),
 }
 
 #[derive(Clone, Debug)]
@@ -86,12 +87,18 @@ impl Rights {
 
     /// Whether listings show it, which any privilege on it or on something in it is enough for.
     pub fn sees(&self, object: Object<'_>) -> bool {
-        let on_data =
-            |grant: &&Grant| grant.privilege != Privilege::CreateDatabase && !ON_THE_SYSTEM.contains(&grant.privilege);
+        let on_data = |grant: &&Grant| {
+            !matches!(grant.privilege, Privilege::CreateDatabase | Privilege::Usage)
+                && !ON_THE_SYSTEM.contains(&grant.privilege)
+        };
         self.grants.iter().filter(on_data).any(|Grant { target, .. }| match object {
             Object::Database(name) => target.database.as_ref().is_none_or(|database| database == name),
             _ => covers(target, object),
         })
+    }
+
+    pub fn uses_resource(&self, name: &str) -> bool {
+        self.allows(Privilege::Usage, Object::Resource(name)) || self.allows(Privilege::Operate, Object::System)
     }
 
     pub fn require_sight(&self, object: Object<'_>) -> Result<()> {
@@ -147,6 +154,10 @@ impl Rights {
                 ErrorKind::AccessDenied,
                 format!("Access denied; you need the {privilege} privilege for this operation"),
             ),
+            Object::Resource(name) => Error::new(
+                ErrorKind::AccessDenied,
+                format!("Access denied; you need the {privilege} privilege on the resource '{name}'"),
+            ),
             Object::Database(name) | Object::AllTables(name) => Error::new(
                 ErrorKind::DatabaseAccessDenied,
                 format!("Access denied for user {user} to database '{name}'"),
@@ -165,6 +176,9 @@ fn objects<'a>(database: &'a str, tables: &'a [String]) -> impl Iterator<Item = 
 }
 
 fn covers(target: &Target, object: Object<'_>) -> bool {
+    if let Object::Resource(name) = object {
+        return matches!(&target.objects, Objects::Resource(granted) if granted.as_ref().is_none_or(|it| it == name));
+    }
     let (Object::Database(database)
     | Object::AllTables(database)
     | Object::Table(database, _)

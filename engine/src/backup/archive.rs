@@ -4,17 +4,15 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::TryStreamExt;
 use regex::Regex;
 use tokio::runtime::Handle;
-use wharf_catalog::FileContents;
 
 use super::{BackupPlace, Manifest, manifest_name};
 use crate::error::{Error, Result};
 use crate::formats::{self, Chunks, SourceFile};
 use crate::properties::Properties;
 use crate::remote::{AccessPolicy, Credentials, Destination, Remote, RemoteFile, escape};
-use crate::table::checksums::Checksums;
 
 /// Holds files until they are whole, where the store does not do that itself.
 pub(super) const UNFINISHED: &str = "_unfinished";
@@ -103,15 +101,4 @@ impl BackupPlace {
         let is_url = self.location.contains("://");
         self.location.strip_prefix("file://").or((!is_url).then_some(&self.location)).map(Path::new)
     }
-}
-
-/// The same pieces, and then an error unless they were the file's.
-pub(super) fn verified(pieces: Chunks, record: Arc<FileContents>) -> Chunks {
-    let checksums = Checksums::new(record.block_bytes);
-    let next = |(mut pieces, mut checksums, record): (Chunks, Checksums, Arc<FileContents>)| async move {
-        let Some(piece) = pieces.try_next().await? else { return checksums.verify(&record).map(|()| None) };
-        checksums.update(&piece);
-        Ok(Some((piece, (pieces, checksums, record))))
-    };
-    stream::try_unfold((pieces, checksums, record), next).boxed()
 }

@@ -21,8 +21,6 @@ use wharf_catalog::FileContents;
 pub use self::restore::restore;
 pub use self::save::back_up;
 
-const CONCURRENT_COPIES: usize = 4;
-
 /// Where backups are kept.
 #[derive(Clone, Default)]
 #[non_exhaustive]

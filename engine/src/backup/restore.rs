@@ -5,19 +5,20 @@ use std::path::{Component, Path};
 use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
-use tokio::io::AsyncWriteExt;
-use wharf_catalog::{Catalog, CatalogCopy, FileContents};
+use wharf_catalog::{Catalog, CatalogCopy, FileContents, StorageRecord};
 
-use super::archive::{Archive, verified};
-use super::{BackupPlace, BackupReport, CONCURRENT_COPIES, catalog_name, file_name};
-use crate::directory::{RESTORING, create_durably, create_parents, sync, sync_parent, unusable};
+use super::archive::Archive;
+use super::{BackupPlace, BackupReport, catalog_name, file_name};
+use crate::directory::{RESTORING, sync, unusable};
 use crate::error::{Error, Result};
-use crate::table::TABLES;
+use crate::options::Options;
+use crate::table::checksums::verified;
+use crate::table::{CONCURRENT_COPIES, Place, TABLES};
 
 /// Fills a directory that is missing or empty from the backup with that name, or else from the newest.
-/// A restore that was cut short is started over.
-pub async fn restore(place: &BackupPlace, name: Option<&str>, data_dir: &Path) -> Result<BackupReport> {
-    let data_dir = &std::path::absolute(data_dir).map_err(|error| unusable(data_dir, error))?;
+/// Table files go to the storage that the options name, wherever they were before. A restore that was cut short is started over.
+pub async fn restore(place: &BackupPlace, name: Option<&str>, options: &Options) -> Result<BackupReport> {
+    let data_dir = &std::path::absolute(&options.data_dir).map_err(|error| unusable(&options.data_dir, error))?;
     let (unfinished, failed) = (data_dir.join(RESTORING), |error| unusable(data_dir, error));
     let is_occupied = |entries: fs::ReadDir| entries.flatten().any(|entry| entry.file_name() != "lost+found");
     if !unfinished.exists() && fs::read_dir(data_dir).is_ok_and(is_occupied) {
@@ -26,19 +27,20 @@ pub async fn restore(place: &BackupPlace, name: Option<&str>, data_dir: &Path) -
     let archive = Archive::open(place, data_dir).await?;
     let name = choose(&archive, name)?;
     let catalog = Arc::new(archive.manifest(name).await?.catalog);
-    download(&archive, &catalog_name(name), catalog.clone(), &unfinished).await?;
-    let files = CatalogCopy::open(&unfinished)?.files()?;
+    download(&archive, &catalog_name(name), catalog.clone(), &Place::Disk(data_dir.clone()), RESTORING).await?;
+    // Under an id of its own, since the original may still be using its files.
+    let storage = StorageRecord { id: format!("{:016x}", rand::random::<u64>()), url: options.storage.clone() };
+    let files =
+        CatalogCopy::open(&unfinished).and_then(|copy| copy.set_storage(&storage).and_then(|()| copy.files()))?;
 
-    let tables = data_dir.join(TABLES);
-    if tables.exists() { fs::remove_dir_all(&tables) } else { Ok(()) }
-        .and_then(|()| create_durably(&tables))
-        .map_err(failed)?;
+    Place::Disk(data_dir.clone()).clear().await?;
+    let tables = Place::new(&storage, options)?;
     let copy = async |file: Arc<FileContents>| {
         let path = Path::new(&file.path);
         if !path.starts_with(TABLES) || !path.components().all(|part| matches!(part, Component::Normal(_))) {
             return Err(Error::unreadable(format!("the backup names a file outside {TABLES}/: {}", file.path)));
         }
-        download(&archive, &file_name(&file), file.clone(), &data_dir.join(path)).await
+        download(&archive, &file_name(&file), file.clone(), &tables, &file.path).await
     };
     stream::iter(files.clone()).map(Ok).try_for_each_concurrent(CONCURRENT_COPIES, copy).await?;
     fs::rename(&unfinished, data_dir.join(Catalog::FILE_NAME)).and_then(|()| sync(data_dir)).map_err(failed)?;
@@ -56,17 +58,7 @@ fn choose<'a>(archive: &'a Archive, wanted: Option<&str>) -> Result<&'a str> {
     })
 }
 
-async fn download(archive: &Archive, name: &str, record: Arc<FileContents>, path: &Path) -> Result<()> {
-    let failed = |error| Error::storage(format!("cannot write {}: {error}", path.display()));
-    let copy = async {
-        let mut pieces = verified(archive.read(name).await?, record);
-        create_parents(path).map_err(failed)?;
-        let mut file = tokio::fs::File::create(path).await.map_err(failed)?;
-        while let Some(piece) = pieces.try_next().await? {
-            file.write_all(&piece).await.map_err(failed)?;
-        }
-        file.flush().await.map_err(failed)?;
-        file.sync_all().await.and_then(|()| sync_parent(path)).map_err(failed)
-    };
+async fn download(archive: &Archive, name: &str, record: Arc<FileContents>, place: &Place, path: &str) -> Result<()> {
+    let copy = async { place.write(path, verified(archive.read(name).await?, record)).await };
     copy.await.map_err(|error| archive.failure("restore", name, error))
 }

@@ -1,34 +1,31 @@
 //! Taking a backup, and removing old ones.
 
 use std::collections::HashSet;
-use std::io;
 use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use bytes::{Bytes, BytesMut};
 use chrono::Utc;
 use futures::{StreamExt, TryStreamExt, stream};
-use tokio::io::AsyncReadExt;
 use wharf_catalog::{Catalog, FileContents};
 
-use super::archive::{Archive, UNFINISHED, verified};
-use super::{BackupPlace, BackupReport, CONCURRENT_COPIES, Manifest, catalog_name, file_name, manifest_name};
+use super::archive::{Archive, UNFINISHED};
+use super::{BackupPlace, BackupReport, Manifest, catalog_name, file_name, manifest_name};
 use crate::check::Moment;
 use crate::directory::create_durably;
 use crate::error::{Error, Result};
-use crate::formats::Chunks;
+use crate::options::Options;
 use crate::table::checksums::{BLOCK_BYTES, Checksums};
+use crate::table::{CONCURRENT_COPIES, Place, read_file};
 
-const PIECE_BYTES: usize = 1 << 20;
-
-/// Copies the directory as it is at one moment, while a server goes on using it. Files that the place has already
+/// Copies the catalog and the table files as they are at one moment, while a server goes on using it. Files that the place has already
 /// are not copied again. With `keep`, all but that many of the newest backups are then removed.
 ///
 /// Only one backup at a time may write to a place.
-pub async fn back_up(data_dir: &Path, place: &BackupPlace, keep: Option<NonZeroUsize>) -> Result<BackupReport> {
-    let (name, directory) = (Utc::now().format("%Y%m%dT%H%M%S%.3fZ").to_string(), data_dir.to_owned());
-    let moment = tokio::task::spawn_blocking(move || Moment::take(&directory)).await??;
+pub async fn back_up(options: &Options, place: &BackupPlace, keep: Option<NonZeroUsize>) -> Result<BackupReport> {
+    let (name, data_dir) = (Utc::now().format("%Y%m%dT%H%M%S%.3fZ").to_string(), &options.data_dir);
+    let moment = Moment::take(data_dir).await?;
+    let tables = Place::new(&moment.catalog.storage()?, options)?;
     if let Some(problem) = moment.catalog.damaged_records()?.into_iter().next() {
         return Err(Error::storage(problem));
     }
@@ -40,13 +37,13 @@ pub async fn back_up(data_dir: &Path, place: &BackupPlace, keep: Option<NonZeroU
         |file: &FileContents| archive.files.get(&file_name(file)).is_some_and(|copy| copy.size == file.bytes);
     let missing: Vec<_> = files.iter().filter(|file| !is_there(file)).cloned().collect();
     let copy = |file: Arc<FileContents>| {
-        let (archive, name, content) = (&archive, file_name(&file), verified(read(data_dir.join(&file.path)), file));
+        let (archive, name, content) = (&archive, file_name(&file), tables.read(&file));
         async move { archive.write(&name, content).await }
     };
     stream::iter(missing.clone()).map(Ok).try_for_each_concurrent(CONCURRENT_COPIES, copy).await?;
 
     let catalog = describe(moment.catalog_path()).await?;
-    archive.write(&catalog_name(&name), read(moment.catalog_path())).await?;
+    archive.write(&catalog_name(&name), read_file(moment.catalog_path())).await?;
     let copied_bytes = catalog.bytes + missing.iter().map(|file| file.bytes).sum::<u64>();
     let manifest = Manifest { catalog, files: files.iter().map(|file| file_name(file)).collect() };
     let text = serde_json::to_vec(&manifest).map_err(Error::internal)?;
@@ -79,22 +76,10 @@ async fn remove_older(archive: &Archive, keep: usize, needed: Vec<String>) -> Re
 
 async fn describe(catalog: PathBuf) -> Result<FileContents> {
     let mut checksums = Checksums::new(BLOCK_BYTES);
-    let mut pieces = read(catalog);
+    let mut pieces = read_file(catalog);
     while let Some(piece) = pieces.try_next().await? {
         checksums.update(&piece);
     }
     let (path, bytes) = (Catalog::FILE_NAME.to_owned(), checksums.bytes());
     Ok(FileContents { path, bytes, block_bytes: BLOCK_BYTES, checksums: checksums.finish(), ..FileContents::default() })
-}
-
-fn read(path: PathBuf) -> Chunks {
-    let next = |mut file: tokio::fs::File| async move {
-        let mut piece = BytesMut::with_capacity(PIECE_BYTES);
-        Ok::<_, io::Error>((file.read_buf(&mut piece).await? > 0).then(|| (Bytes::from(piece), file)))
-    };
-    let pieces = stream::once(tokio::fs::File::open(path.clone())).map_ok(move |file| stream::try_unfold(file, next));
-    pieces
-        .try_flatten()
-        .map_err(move |error| Error::storage(format!("cannot read {}: {error}", path.display())))
-        .boxed()
 }

@@ -6,6 +6,7 @@ use std::cell::RefCell;
 use std::io::{self, Cursor, Write};
 
 use libdeflater::CompressionLvl;
+use serde::{Deserialize, Serialize};
 
 use self::hasty::HastyZstd;
 use crate::error::{Error, Result};
@@ -19,7 +20,7 @@ thread_local! {
 }
 
 /// A codec with its framing. Gzip, zlib and raw deflate differ only in that.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Codec {
     None,
     Bzip2,

@@ -7,6 +7,7 @@ use sqlparser::ast::Query;
 use wharf_catalog::{ColumnType, PartitionSpec, Schema, Table};
 
 use super::{check_name, definition, keep_dynamic_partitions, partitions};
+use crate::cluster::Spread;
 use crate::engine::Core;
 use crate::error::{Error, ErrorKind, Result};
 use crate::load::{InsertPlan, Intent};
@@ -80,6 +81,7 @@ impl Creation<'_> {
         let query = self.scope.plan_query(query, state)?;
         let rows = state.create_physical_plan(&query.plan).await?;
         let types = result_types(&query, &rows.schema())?;
+        let spread = Spread::of(&query.plan, &rows, state, &self.scope.core).await?;
         let names = if names.is_empty() { query.labels } else { names };
         if names.len() != types.len() {
             let (names, columns) = (names.len(), types.len());
@@ -90,7 +92,7 @@ impl Creation<'_> {
         let core = self.scope.core.clone();
         let mut unfinished = DropUnlessFilled { core: &core, table: Some(&table) };
         let columns: Vec<_> = table.schema.visible_columns().iter().collect();
-        let (done, warnings) = InsertPlan::of_rows(rows, &table, &columns, Intent::default(), self.scope)?
+        let (done, warnings) = InsertPlan::of_rows((rows, spread), &table, &columns, Intent::default(), self.scope)?
             .run(self.scope, state, None)
             .await?;
         unfinished.table = None;

@@ -26,8 +26,11 @@ pub(super) async fn check_stored_rows(
     state: &SessionState,
 ) -> Result<Vec<String>> {
     let schema = Arc::new(altered);
-    let scan =
-        TableScan::new(Arc::new(Table { schema: schema.clone(), ..table.clone() }), scope.core.storage.clone(), None);
+    let scan = TableScan::new(
+        Arc::new(Table { schema: schema.clone(), ..table.clone() }),
+        scope.core.machine.storage.clone(),
+        None,
+    );
     let mut warnings = Vec::new();
     for column in schema.visible_columns().iter().filter(|column| column.id >= table.schema.next_column_id) {
         let Some(generated) = &column.generated else { continue };

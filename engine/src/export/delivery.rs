@@ -11,6 +11,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
@@ -40,6 +41,13 @@ pub(super) struct Delivery {
     uploads: TaskTracker,
     abandoned: CancellationToken,
     has_staging_directory: AtomicBool,
+}
+
+/// The whole files of a share.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Consignment {
+    staged: Vec<(String, String)>,
+    placed: Vec<String>,
 }
 
 /// A file that is being written. Dropping it abandons the file.
@@ -132,7 +140,7 @@ impl Delivery {
         let written_as = if self.destination.directory.can_rename() {
             self.has_staging_directory.store(true, Ordering::SeqCst);
             let mut staged = self.staged.lock();
-            let hidden = format!("{}/{}", self.names.staging_directory(), staged.len());
+            let hidden = self.names.staged_file(staged.len());
             staged.push_mut((hidden, name.clone())).0.clone()
         } else {
             name.clone()
@@ -156,6 +164,37 @@ impl Delivery {
             outcome.map_err(|error| delivery.cannot_write(&name, error))
         });
         Upload { parts: sender, task: Some(task) }
+    }
+
+    /// Leaves a file by which a worker can tell that it sees the same directory.
+    pub async fn open_to_shares(&self) -> Result<()> {
+        if !self.destination.directory.can_rename() {
+            return Ok(());
+        }
+        self.has_staging_directory.store(true, Ordering::SeqCst);
+        let written = self.destination.directory.write(&self.sign(), stream::empty().boxed()).await;
+        written.map_err(|error| self.cannot_write("", error))
+    }
+
+    pub async fn check_open_to_shares(&self) -> Result<()> {
+        let directory = &self.destination.directory;
+        if directory.can_rename() && !directory.exists(&self.sign()).await? {
+            return Err(Error::unreadable(format!("{} is another directory on this worker", self.destination.url)));
+        }
+        Ok(())
+    }
+
+    fn sign(&self) -> String {
+        format!("{}/shared", self.names.staging_directory())
+    }
+
+    pub fn hand_over(&self) -> Consignment {
+        Consignment { staged: std::mem::take(&mut self.staged.lock()), placed: std::mem::take(&mut self.placed.lock()) }
+    }
+
+    pub fn take_over(&self, files: Consignment) {
+        self.staged.lock().extend(files.staged);
+        self.placed.lock().extend(files.placed);
     }
 
     /// Every data file is whole. It must not be dropped half way, or a moved file could go unrecorded.

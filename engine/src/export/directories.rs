@@ -4,6 +4,7 @@ use std::io::Write;
 
 use arrow::array::RecordBatch;
 use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::files::NULL_SEGMENT;
@@ -15,7 +16,7 @@ const MAX_DIRECTORIES: usize = 10_000;
 /// A row, as the position of its batch and its position there.
 pub(super) type RowIndex = (usize, usize);
 
-#[derive(Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Directories {
     /// Each column's position, and its `name=`.
     columns: Vec<(usize, Vec<u8>)>,

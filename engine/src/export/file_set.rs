@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 use futures::{StreamExt, TryStreamExt, stream};
 use parking_lot::Mutex;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::delivery::{CONCURRENT_REQUESTS, Delivery, Upload};
 use super::directories::check_count;
@@ -30,14 +30,13 @@ pub(super) struct FileSet {
     written: Mutex<Vec<WrittenFile>>,
 }
 
-/// An entry of the manifest.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(super) struct WrittenFile {
     /// Relative to the manifest.
     pub path: String,
     pub rows: u64,
     pub bytes: u64,
-    #[serde(skip)]
+    share: Option<usize>,
     place: Place,
 }
 
@@ -106,7 +105,8 @@ impl FileSet {
     pub async fn finish(&self) -> Result<Vec<WrittenFile>> {
         let all: Vec<_> = self.series.lock().drain().flat_map(|(_, writers)| writers.into_values()).collect();
         // A file without rows still tells its reader the columns.
-        if all.is_empty() && self.options.partition_by.is_empty() {
+        let is_whole_export = self.options.names.share.is_none();
+        if is_whole_export && all.is_empty() && self.written.lock().is_empty() && self.options.partition_by.is_empty() {
             self.close(self.open(Place::default()).await?).await?;
         }
         let close = |series: SharedSeries| async move {
@@ -115,8 +115,15 @@ impl FileSet {
         };
         stream::iter(all).map(Ok).try_for_each_concurrent(CONCURRENT_REQUESTS, close).await?;
         let mut written = std::mem::take(&mut *self.written.lock());
-        written.sort_by(|one, other| one.place.cmp(&other.place));
+        written.sort_by(|one, other| {
+            (&one.place.0, one.share, &one.place).cmp(&(&other.place.0, other.share, &other.place))
+        });
         Ok(written)
+    }
+
+    /// Those that a share has written.
+    pub fn take_over(&self, files: Vec<WrittenFile>) {
+        self.written.lock().extend(files);
     }
 
     fn series(&self, directory: &str, writer: usize) -> Result<SharedSeries> {
@@ -132,7 +139,8 @@ impl FileSet {
         }
         self.open_files.fetch_add(1, Ordering::Relaxed);
         let (assembler, upload) = (self.encoder.start_file()?, self.delivery.start_file(path.clone()));
-        Ok(OpenFile { assembler, upload, chunk_bytes: 0, record: WrittenFile { path, rows: 0, bytes: 0, place } })
+        let record = WrittenFile { path, rows: 0, bytes: 0, share: self.options.names.share, place };
+        Ok(OpenFile { assembler, upload, chunk_bytes: 0, record })
     }
 
     async fn close(&self, file: OpenFile) -> Result<()> {

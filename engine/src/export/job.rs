@@ -1,5 +1,6 @@
 //! An export from its start to its end. However it ends, it leaves all of its files or none.
 
+use std::collections::HashSet;
 use std::panic::AssertUnwindSafe;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock};
@@ -7,11 +8,13 @@ use std::time::Duration;
 
 use chrono::Utc;
 use datafusion::execution::TaskContext;
+use futures::future::OptionFuture;
 use futures::{FutureExt, TryStreamExt};
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 use wharf_catalog::{ExportJob, ExportState, ExportTotals};
 
+use super::delegate::Delegate;
 use super::file_set::{FileSet, WrittenFile};
 use crate::engine::Core;
 use crate::error::{Error, ErrorKind, Result};
@@ -24,7 +27,9 @@ pub(super) struct Work {
     /// It carries `files` to the operators.
     pub task: Arc<TaskContext>,
     pub files: Arc<FileSet>,
-    pub remote: Remote,
+    /// Set if workers write the files, in place of `pipeline`.
+    pub delegate: Option<Delegate>,
+    pub remote: Arc<Remote>,
     /// The manifest, without what only the end can tell.
     pub manifest: Value,
     pub expected_rows: Option<u64>,
@@ -66,14 +71,19 @@ impl LiveExport {
     }
 
     pub async fn drive(self: Arc<Self>, core: Arc<Core>, mut record: ExportJob) {
-        let outcome = AssertUnwindSafe(self.export(&core, &mut record)).catch_unwind().await;
+        let mut published = HashSet::new();
+        let outcome = AssertUnwindSafe(self.export(&core, &mut record, &mut published)).catch_unwind().await;
         let mut outcome = outcome.unwrap_or_else(|_| Err(Error::internal("internal error; see the server's log")));
         if let Err(error) = &mut outcome {
-            if let Err(cause) = self.work.files.delivery.abandon(&core).await {
+            published.clear();
+            if let Err(cause) = self.abandon(&core).await {
                 *error =
                     Error::new(error.kind(), format!("{error}. Cleaning up failed ({cause}), so {}", record.leftovers));
             }
             *error = self.work.remote.scrub(error.clone());
+        }
+        if let Some(delegate) = &self.work.delegate {
+            delegate.sweep_late_files(published, &core);
         }
         match &outcome {
             Ok(totals) => (record.state, record.totals) = (ExportState::Finished, *totals),
@@ -90,7 +100,12 @@ impl LiveExport {
         self.ended.cancel();
     }
 
-    async fn export(&self, core: &Core, record: &mut ExportJob) -> Result<ExportTotals> {
+    async fn abandon(&self, core: &Core) -> Result<()> {
+        let of_workers = OptionFuture::from(self.work.delegate.as_ref().map(Delegate::abandon)).await;
+        self.work.files.delivery.abandon(core).await.and(of_workers.unwrap_or(Ok(())))
+    }
+
+    async fn export(&self, core: &Core, record: &mut ExportJob, paths: &mut HashSet<String>) -> Result<ExportTotals> {
         let (files, seconds) = (&self.work.files, record.timeout_seconds);
         let written = tokio::select! {
             biased;
@@ -109,7 +124,9 @@ impl LiveExport {
             bytes: written.iter().map(|file| file.bytes).sum(),
         };
         let mut manifest = self.work.manifest.clone();
-        (manifest["rows"], manifest["files"]) = (json!(totals.rows), json!(written));
+        let entries = written.iter().map(|file| json!({"path": file.path, "rows": file.rows, "bytes": file.bytes}));
+        (manifest["rows"], manifest["files"]) = (json!(totals.rows), entries.collect());
+        paths.extend(written.into_iter().map(|file| file.path));
         files
             .delivery
             .publish(core, format!("{manifest:#}\n").into(), totals, files.options.success_file.as_deref())
@@ -129,7 +146,10 @@ impl LiveExport {
         if let Some(name) = &files.options.success_file {
             delivery.refuse_if_taken(name).await?;
         }
-        execute(pipeline, 0, task.clone())?.try_for_each(async |_| Ok(())).await?;
+        match &self.work.delegate {
+            Some(delegate) => delegate.write_into(files, task, core).await?,
+            None => execute(pipeline, 0, task.clone())?.try_for_each(async |_| Ok(())).await?,
+        }
         files.finish().await
     }
 

@@ -8,8 +8,10 @@
 //! A [`plan`] pins the query's snapshot, and its [`job`] runs in a task of its own, so it cleans up
 //! whatever becomes of its session. Lanes [`write`] into a shared [`file_set`], so the number of
 //! files does not depend on the number of cores. The [`delivery`] publishes all of them or none.
+//! In a cluster each worker has a file set of its own for its [`share`], and the job has a [`delegate`].
 
 mod cancel;
+mod delegate;
 mod delivery;
 mod directories;
 mod file_set;
@@ -19,6 +21,7 @@ mod plan;
 mod queue;
 mod recovery;
 mod request;
+mod share;
 mod statement;
 #[cfg(test)]
 mod tests;
@@ -29,3 +32,8 @@ pub(crate) use plan::{Answer, ExportPlan};
 pub(crate) use queue::ExportQueue;
 pub(crate) use recovery::recover;
 pub(crate) use statement::{ExportCondition, ExportSource, ExportStatement, TableExport};
+
+use crate::portable::Portable;
+
+pub(crate) const PORTABLE: &[Portable] =
+    &[Portable::of::<write::FileWrite>(write::NAME), Portable::of::<share::Share>(share::NAME)];

@@ -1,5 +1,7 @@
 //! An export's properties, and the names of its files.
 
+use serde::{Deserialize, Serialize};
+
 use crate::error::{Error, Result};
 use crate::formats::write::OutputFormat;
 use crate::properties::Properties;
@@ -10,7 +12,7 @@ const MIN_FILE_BYTES: u64 = 1 << 10;
 const MAX_TIMEOUT_SECONDS: u64 = 365 * 86_400;
 const MAX_PARALLELISM: usize = 1024;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct ExportOptions {
     pub format: OutputFormat,
     pub names: FileNames,
@@ -24,14 +26,16 @@ pub(super) struct ExportOptions {
     pub memory_bytes: Option<u64>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct FileNames {
     pub query_id: String,
     /// What every name begins with.
-    stem: String,
+    pub stem: String,
     suffix: String,
     /// Whether no other export can choose the same names.
     pub are_unique: bool,
+    /// Set for a share of the export. No two shares have the same, not even two tries at one.
+    pub share: Option<usize>,
 }
 
 impl ExportOptions {
@@ -77,6 +81,10 @@ impl ExportOptions {
                 .filter(|&bytes| bytes > 0),
         })
     }
+
+    pub fn is_single(&self) -> bool {
+        self.max_file_bytes == u64::MAX
+    }
 }
 
 impl FileNames {
@@ -87,12 +95,24 @@ impl FileNames {
         check_name("file_suffix", &suffix)?;
         let (query_id, are_unique) = (new_query_id(), properties.take_bool(&["include_query_id"])?.unwrap_or(true));
         let stem = if are_unique { format!("{prefix}{query_id}_") } else { prefix.to_owned() };
-        Ok(Self { query_id, stem, suffix, are_unique })
+        Ok(Self { query_id, stem, suffix, are_unique, share: None })
     }
 
-    /// The three numbers are of the machine, the writer on it and that writer's file.
+    /// The three numbers are of the share, the writer in it and that writer's file.
     pub fn data_file(&self, writer: usize, number: u64) -> String {
-        format!("{}0_{writer}_{number}.{}", self.stem, self.suffix)
+        format!("{}{}_{writer}_{number}.{}", self.stem, self.share.unwrap_or(0), self.suffix)
+    }
+
+    pub fn is_data_file(&self, path: &str) -> bool {
+        let name = path.rsplit('/').next().and_then(|name| name.strip_prefix(&self.stem)?.strip_suffix(&self.suffix));
+        let numbers = name.and_then(|numbers| numbers.strip_suffix('.'));
+        numbers.is_some_and(|numbers| numbers.split('_').map(|number| number.parse::<u64>().is_ok()).eq([true; 3]))
+    }
+
+    /// Until it is moved to its place.
+    pub fn staged_file(&self, number: usize) -> String {
+        let share = self.share.map(|share| format!("{share}_")).unwrap_or_default();
+        format!("{}/{share}{number}", self.staging_directory())
     }
 
     pub fn pattern(&self) -> String {

@@ -8,6 +8,7 @@ use arrow::datatypes::{DataType, Int64Type, SchemaRef};
 use datafusion::datasource::{MemTable, provider_as_source};
 use datafusion::execution::{SessionState, TaskContext};
 use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
+use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use datafusion::physical_plan::collect;
 use datafusion::physical_plan::statistics::{StatisticsArgs, StatisticsContext};
 use serde_json::json;
@@ -15,12 +16,15 @@ use tokio_util::sync::CancellationToken;
 use wharf_catalog::{ColumnType, ExportTotals};
 
 use super::ExportStatement;
+use super::delegate::Delegate;
 use super::delivery::Delivery;
 use super::directories::Directories;
 use super::file_set::FileSet;
 use super::job::{LiveExport, USER_CANCEL, Work};
 use super::request::{Form, Request};
+use super::share::Share;
 use super::write::FileWrite;
+use crate::cluster::Spread;
 use crate::command::{self, Command, Running};
 use crate::engine::Core;
 use crate::error::{Error, Result};
@@ -44,6 +48,8 @@ pub(crate) struct ExportPlan {
     pub plan: LogicalPlan,
     /// The operators that the job runs.
     pub pipeline: Plan,
+    /// Set if workers compute the rows, and this machine writes them.
+    spread: Option<Spread>,
     form: Form,
     work: Arc<Work>,
 }
@@ -78,15 +84,29 @@ impl ExportPlan {
         manifest["columns"] =
             columns.iter().map(|it| json!({"name": it.name, "type": it.column_type.to_string()})).collect();
 
-        let pipeline = FileWrite::plan(rows, directories, positions, &options, &scope.core);
+        let (remote, zone) = (Arc::new(remote), scope.zone()?);
+        let write = FileWrite { options: options.clone(), directories, stored_columns: positions, lanes: 1 };
+        // The files of a lost worker can be told from those of others only if their names are the export's own.
+        let may_share = options.names.are_unique && !options.is_single();
+        let spread = Spread::of(&query.plan, &rows, state, &scope.core).await?;
+        let delegate = spread.clone().filter(|_| may_share).map(|query| {
+            let (access, url, options, columns) =
+                (remote.access(), destination.url.clone(), options.clone(), columns.clone());
+            let share = Share { access, url, options, columns, zone: zone.clone(), shares_before: 0 };
+            Delegate::new(query, write.clone(), share, remote.clone(), destination.clone())
+        });
+        let spread = spread.filter(|_| !may_share);
+        let rows = spread.clone().map_or(rows.clone(), |spread| spread.into_plan(rows.schema()));
+        let pipeline: Plan = Arc::new(CoalescePartitionsExec::new(write.plan(rows)));
         let delivery = Delivery::new(destination, options.names.clone());
         record.leftovers = delivery.leftovers(&record.files_url);
-        let files = Arc::new(FileSet::new(delivery, Encoder::new(&options.format, columns, scope.zone()?)?, options)?);
+        let files = Arc::new(FileSet::new(delivery, Encoder::new(&options.format, columns, zone)?, options)?);
         let task = TaskContext::from(state).with_session_config(state.config().clone().with_extension(files.clone()));
         let work = Arc::new(Work {
             pipeline: pipeline.clone(),
             task: Arc::new(task),
             files,
+            delegate,
             remote,
             manifest,
             expected_rows: statistics.num_rows.get_value().map(|&rows| rows as u64),
@@ -95,7 +115,16 @@ impl ExportPlan {
             is_background: form == Form::Table { is_sync: false },
         });
         let plan = command::plan(Export { form, work: work.clone(), killed: scope.killed.clone() })?;
-        Ok(Self { plan, pipeline, form, work })
+        Ok(Self { plan, pipeline, spread, form, work })
+    }
+
+    /// For EXPLAIN. Empty unless workers take part.
+    pub async fn stages(&self) -> Result<String> {
+        match (&self.work.delegate, &self.spread) {
+            (Some(delegate), _) => delegate.explain().await,
+            (_, Some(spread)) => spread.explain(&|rows| rows).await,
+            _ => Ok(String::new()),
+        }
     }
 
     pub async fn run(self, scope: &mut Scope, state: &SessionState) -> Result<Answer> {

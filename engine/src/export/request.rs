@@ -54,7 +54,7 @@ impl Request {
                 (Form::Insert, query, directory, scope.variables.number("insert_timeout"))
             }
         };
-        let remote = Remote::new(Credentials::new(&mut properties)?, scope.policy(), core.io.clone());
+        let remote = Remote::new(Credentials::new(&mut properties)?, scope.policy(), core.machine.io.clone());
         let (directory, prefix) = split_prefix(&path);
         let options = ExportOptions::new(prefix, timeout_seconds, &mut properties)?;
         properties.finish()?;

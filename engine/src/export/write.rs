@@ -9,15 +9,15 @@ use arrow::datatypes::{DataType, Schema};
 use datafusion::common::runtime::SpawnedTask;
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
 use datafusion::physical_plan::ExecutionPlanProperties;
-use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use futures::{StreamExt, TryStreamExt, stream};
+use serde::{Deserialize, Serialize};
 
 use super::directories::Directories;
 use super::file_set::FileSet;
 use super::options::ExportOptions;
-use crate::engine::Core;
 use crate::error::{Error, Result};
 use crate::formats::write::{Chunk, OutputFormat};
+use crate::machine::Machine;
 use crate::operator::{Batches, Call, Operator, Plan, execute, handle};
 
 /// The rows of a stripe or a row group, by what they take in memory.
@@ -28,15 +28,15 @@ const MIN_GROUP_BYTES: u64 = 1 << 20;
 /// Unless it is told otherwise, an export takes at most this fraction of the server's memory.
 const MEMORY_SHARE: u64 = 4;
 
-#[derive(Debug)]
+pub(super) const NAME: &str = "FileWriteExec";
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct FileWrite {
-    description: String,
-    directories: Directories,
+    pub options: ExportOptions,
+    pub directories: Directories,
     /// The positions of the columns that the files hold.
-    stored_columns: Vec<usize>,
-    group_bytes: usize,
-    /// A sorted query has one lane, which then keeps every core busy and its rows in order.
-    groups_in_flight: usize,
+    pub stored_columns: Vec<usize>,
+    pub lanes: usize,
 }
 
 struct Group {
@@ -45,33 +45,28 @@ struct Group {
 }
 
 impl FileWrite {
-    pub fn plan(
-        rows: Plan,
-        directories: Directories,
-        stored_columns: Vec<usize>,
-        options: &ExportOptions,
-        core: &Core,
-    ) -> Plan {
+    pub fn plan(&self, rows: Plan) -> Plan {
         let lanes = rows.output_partitioning().partition_count().max(1);
-        let groups_in_flight = core.cores.div_ceil(lanes);
-        let is_plain_csv = matches!(options.format, OutputFormat::Csv(_)) && directories.is_empty();
-        let memory_bytes = options.memory_bytes.unwrap_or(core.memory_limit_bytes / MEMORY_SHARE);
+        Self { lanes, ..self.clone() }.into_plan(vec![rows], Arc::new(Schema::empty()), lanes)
+    }
+
+    /// The bytes of a group, and how many a lane has in flight. A sorted query has one lane, which then keeps
+    /// every core busy and its rows in order.
+    fn groups(&self, machine: &Machine) -> (usize, usize) {
+        let (options, in_flight) = (&self.options, machine.cores.div_ceil(self.lanes));
+        let is_plain_csv = matches!(options.format, OutputFormat::Csv(_)) && self.directories.is_empty();
+        let memory_bytes = options.memory_bytes.unwrap_or(machine.memory_limit_bytes / MEMORY_SHARE);
         // A group is held both as rows and encoded.
-        let affordable = (memory_bytes / (2 * lanes * groups_in_flight) as u64).max(MIN_GROUP_BYTES);
+        let affordable = (memory_bytes / (2 * self.lanes * in_flight) as u64).max(MIN_GROUP_BYTES);
         let best = if is_plain_csv { CSV_GROUP_BYTES } else { COLUMNAR_GROUP_BYTES };
-        let group_bytes = best.min(affordable).min(options.max_file_bytes / 2) as usize;
-        let mut description = format!("{}, lanes={lanes}", options.format);
-        if !directories.is_empty() {
-            description += &format!(", partition_by=[{}]", options.partition_by.join(", "));
-        }
-        let write = Self { description, directories, stored_columns, group_bytes, groups_in_flight };
-        Arc::new(CoalescePartitionsExec::new(write.into_plan(vec![rows], Arc::new(Schema::empty()), lanes)))
+        (best.min(affordable).min(options.max_file_bytes / 2) as usize, in_flight)
     }
 
     async fn write_lane(self: Arc<Self>, lane: usize, call: Call) -> Result<()> {
-        let files = handle::<FileSet>(&call.task)?;
-        let memory = MemoryConsumer::new("FileWriteExec").register(call.task.memory_pool());
-        let (rows, group_bytes) = (execute(&call.inputs[0], lane, call.task)?.fuse(), self.group_bytes);
+        let (files, machine) = (handle::<FileSet>(&call.task)?, handle::<Machine>(&call.task)?);
+        let memory = MemoryConsumer::new(NAME).register(call.task.memory_pool());
+        let (rows, (group_bytes, in_flight)) =
+            (execute(&call.inputs[0], lane, call.task)?.fuse(), self.groups(&machine));
         let groups = stream::try_unfold((rows, memory), move |(mut rows, memory)| async move {
             let mut group = Group { batches: Vec::new(), memory: memory.new_empty() };
             while group.memory.size() < group_bytes
@@ -93,7 +88,7 @@ impl FileWrite {
                 );
             async move { task.await? }
         };
-        let mut encoded = groups.map_ok(encode).try_buffered(self.groups_in_flight).boxed();
+        let mut encoded = groups.map_ok(encode).try_buffered(in_flight).boxed();
         while let Some((chunks, _memory)) = encoded.try_next().await? {
             for (directory, chunk) in chunks {
                 files.append(&directory, lane, chunk).await?;
@@ -161,13 +156,15 @@ fn bytes_in_use(array: &ArrayRef) -> usize {
 
 impl fmt::Display for FileWrite {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.description)
+        let ExportOptions { format, partition_by, .. } = &self.options;
+        write!(f, "{format}, lanes={}", self.lanes)?;
+        if partition_by.is_empty() { Ok(()) } else { write!(f, ", partition_by=[{}]", partition_by.join(", ")) }
     }
 }
 
 impl Operator for FileWrite {
     fn name(&self) -> &str {
-        "FileWriteExec"
+        NAME
     }
 
     fn execute(self: Arc<Self>, lane: usize, call: Call) -> Result<Batches> {

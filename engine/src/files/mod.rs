@@ -22,6 +22,7 @@ use datafusion::logical_expr::Expr;
 use self::options::ReadOptions;
 pub(crate) use self::options::{take_path, without_prefixes};
 pub(crate) use self::path_values::NULL_SEGMENT;
+pub(crate) use self::scan::PORTABLE;
 use self::source::Source;
 use crate::error::{Error, Result};
 use crate::remote::{Credentials, Remote};
@@ -37,7 +38,7 @@ pub(crate) async fn bind(calls: Vec<FileCall>, scope: &Scope, state: &mut Sessio
     for call in calls {
         let (policy, mut properties) = (scope.policy(), without_prefixes(&call.properties));
         let options = ReadOptions::new(call.function, &mut properties, &policy)?;
-        let remote = Arc::new(Remote::new(Credentials::new(&mut properties)?, policy, scope.core.io.clone()));
+        let remote = Arc::new(Remote::new(Credentials::new(&mut properties)?, policy, scope.core.machine.io.clone()));
         properties.finish()?;
         let table = open(options, call.is_described, remote.clone(), scope).await;
         tables.push(table.map_err(|error| remote.scrub(error))?);

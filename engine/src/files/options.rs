@@ -1,5 +1,6 @@
 //! The properties of a call, in the spellings of both StarRocks and Doris.
 
+use serde::{Deserialize, Serialize};
 use wharf_catalog::ColumnType;
 
 use crate::error::{Error, Result};
@@ -11,7 +12,7 @@ use crate::sql::{FileFunction, parse_columns};
 const DEFAULT_SAMPLE_FILES: usize = 2;
 const DEFAULT_SAMPLE_ROWS: usize = 500;
 
-#[derive(Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct ReadOptions {
     pub paths: Vec<String>,
     pub rule: FormatRule,
@@ -20,7 +21,7 @@ pub(super) struct ReadOptions {
     pub declared: Option<Vec<(String, ColumnType)>>,
     pub path_columns: Vec<String>,
     /// What the numbers of a CSV file's columns follow in their names.
-    pub number_prefix: &'static str,
+    pub number_prefix: String,
     pub sample_files: usize,
     pub sample_rows: usize,
     pub detects_types: bool,
@@ -67,7 +68,7 @@ impl ReadOptions {
                 .filter(|it| !it.is_empty())
                 .map(str::to_owned)
                 .collect(),
-            number_prefix: if function == FileFunction::Files { "$" } else { "c" },
+            number_prefix: if function == FileFunction::Files { "$" } else { "c" }.to_owned(),
             sample_files: take_count(properties, "auto_detect_sample_files")?.unwrap_or(DEFAULT_SAMPLE_FILES),
             sample_rows: take_count(properties, "auto_detect_sample_rows")?.unwrap_or(DEFAULT_SAMPLE_ROWS),
             detects_types: properties.take_bool(&["auto_detect_types"])?.unwrap_or(true),

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
+use serde::{Deserialize, Serialize};
 use wharf_catalog::ColumnType;
 
 use super::options::ReadOptions;
@@ -26,7 +27,7 @@ pub(super) struct Source {
     pub remote: Arc<Remote>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct FileColumn {
     pub name: String,
     pub column_type: ColumnType,
@@ -56,17 +57,12 @@ impl Source {
         }
     }
 
-    pub async fn open(&self, file: &RemoteFile) -> Result<SourceFile> {
-        let (store, meta) = self.remote.store(file).await.map_err(|error| error.context(&file.url))?;
-        Ok(SourceFile { store, meta, url: file.url.clone() })
-    }
-
     /// Takes files evenly from the first to the last, since columns tend to be added over time.
     async fn sample_files(&self) -> Result<Vec<(String, ColumnType)>> {
         let count = self.options.sample_files.min(self.files.len());
         let samples = (0..count).map(|index| {
             let file = &self.files[index * (self.files.len() - 1) / (count - 1).max(1)];
-            async move { sample(&self.open(file).await?, &self.options).await }.boxed()
+            async move { sample(&open(&self.remote, file).await?, &self.options).await }.boxed()
         });
         let mut samples = stream::iter(samples.collect::<Vec<_>>()).buffered(CONCURRENT_SAMPLES);
         let mut columns = Sampled::new();
@@ -79,4 +75,9 @@ impl Source {
         }
         Ok(columns.into_iter().map(|(name, found)| (name, found.unwrap_or(ColumnType::String))).collect())
     }
+}
+
+pub(super) async fn open(remote: &Remote, file: &RemoteFile) -> Result<SourceFile> {
+    let (store, meta) = remote.store(file).await.map_err(|error| error.context(&file.url))?;
+    Ok(SourceFile { store, meta, url: file.url.clone() })
 }

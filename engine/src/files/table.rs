@@ -7,12 +7,12 @@ use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::project_schema;
 use datafusion::logical_expr::{Expr, TableType};
 
-use super::scan::FilesScan;
+use super::scan::{FilesScan, guess_rows};
 use super::source::Source;
 use crate::engine::Core;
-use crate::formats::Splits;
-use crate::load::{Lanes, weight};
+use crate::load::weight;
 use crate::operator::{Operator, Planning, scan_with};
+use crate::portable::lanes_if_large;
 use crate::sql::NamedTable;
 use crate::values::arrow_type;
 
@@ -40,18 +40,13 @@ impl FilesTable {
         _: Option<usize>,
     ) -> Planning<'a> {
         Box::pin(async move {
-            let total: u64 = self.source.files.iter().map(|file| weight(file.size)).sum();
-            let count = ((total / self.min_lane_bytes) as usize).clamp(1, state.config().target_partitions());
-            let (mut assigner, mut lanes) = (Lanes::new(count, total), vec![Vec::new(); count]);
-            for (index, file) in self.source.files.iter().enumerate() {
-                // A reader takes what starts in its range, so a cut is safe anywhere and needs no footer.
-                for (lane, range) in assigner.assign(file.size, &Splits::Anywhere) {
-                    lanes[lane].push((index, range));
-                }
-            }
+            let sizes = || self.source.files.iter().map(|file| file.size);
+            let by_size = sizes().map(weight).sum::<u64>() / self.min_lane_bytes;
+            let lanes = lanes_if_large(state, guess_rows(sizes().sum(), self.source.columns.len()) as u64)
+                .unwrap_or_else(|| (by_size as usize).clamp(1, state.config().target_partitions()));
             let columns = projection.cloned().unwrap_or_else(|| (0..self.source.columns.len()).collect());
-            let scan = FilesScan { source: self.source.clone(), columns, lanes };
-            Ok(scan.into_plan(Vec::new(), project_schema(&self.schema, projection)?, count))
+            let scan = FilesScan::new(&self.source, columns, lanes);
+            Ok(scan.into_plan(Vec::new(), project_schema(&self.schema, projection)?, lanes))
         })
     }
 }

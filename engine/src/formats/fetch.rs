@@ -123,8 +123,7 @@ fn explain(error: object_store::Error) -> Error {
         object_store::Error::NotFound { .. } => Error::unreadable("the file was removed before it could be read"),
         // Such as a reply that was cut, and then could not be resumed.
         other if remote::status(&other.to_string()) == Some("412") => changed(),
-        other @ object_store::Error::Generic { store: "HDFS" | "LocalFileSystem", .. } => Error::unreadable(other),
-        other => remote::explain("the store", &other),
+        other => remote::explain_read(&other),
     }
 }
 

@@ -1,5 +1,7 @@
 //! From a statement's clauses and options to the format of each file.
 
+use serde::{Deserialize, Serialize};
+
 use super::Format;
 use super::csv::CsvOptions;
 use super::json::JsonOptions;
@@ -36,7 +38,7 @@ pub(crate) struct FormatClauses {
     pub compression: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 enum Kind {
     Csv,
     Json,
@@ -46,7 +48,7 @@ enum Kind {
 
 /// Options of another format are checked and then have no effect, since a job's options reach every
 /// one of its files.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct FormatRule {
     kind: Option<Kind>,
     /// The outer `None` leaves the choice to each file's suffix.

@@ -24,6 +24,11 @@ pub(crate) fn cast_function(to: ColumnType) -> Arc<ScalarUDF> {
     Arc::new(Cast::new(format!("cast_as_{to}"), Some(to)).into())
 }
 
+/// The opposite of [`cast_function`].
+pub(crate) fn cast_target(function: &ScalarUDF) -> Option<&ColumnType> {
+    function.inner().downcast_ref::<Cast>()?.to.as_ref()
+}
+
 /// Picks its target from its argument, so it can be planned before that argument's type is final.
 pub(super) fn as_number() -> ScalarUDF {
     Cast::new("as_number".to_owned(), None).into()

@@ -29,7 +29,7 @@ mod time;
 pub(crate) mod typing;
 
 pub(crate) use builtin::value_at_instant;
-pub(crate) use cast::cast_function;
+pub(crate) use cast::{cast_function, cast_target};
 pub(crate) use collections::lambda::higher_order_function;
 pub(crate) use listing::listing;
 pub(crate) use registry::{aggregate_functions, call, own_name, scalar_functions};

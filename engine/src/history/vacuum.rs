@@ -44,7 +44,7 @@ impl Vacuum {
         let files = core.catalog.expirable_files(&table, oldest)?;
         if !self.is_dry_run {
             core.catalog.expire_versions(&table, oldest)?;
-            core.storage.collect_garbage(&core.catalog)?;
+            core.machine.storage.collect_garbage(&core.catalog, &core.data_dir)?;
         }
         Ok(files)
     }

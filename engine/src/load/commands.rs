@@ -8,7 +8,7 @@ use arrow::compute::like;
 use wharf_catalog::{Failure, FailureKind, Job, JobFilter, JobState, Priority};
 
 use super::job::{LiveJob, failure};
-use super::operators::{LoadContext, round_trip};
+use super::operators::LoadContext;
 use super::options::take_priority;
 use super::plan::Listing;
 use super::request::LoadRequest;
@@ -29,12 +29,13 @@ impl LoadRequest {
     /// The operators that the job will run, without its files. Nothing is listed or read.
     pub async fn outline(&self, core: &Core) -> Result<Plan> {
         let listing = Listing::empty(self);
-        let reads = listing.reads(&self.remote(core), core).await?;
-        Ok(listing.writes(reads, core))
+        let workers = listing.workers(core);
+        let reads = listing.reads(&self.remote(core), &workers, core).await?;
+        Ok(listing.writes(reads, &workers))
     }
 
     pub(super) fn remote(&self, core: &Core) -> Arc<Remote> {
-        Arc::new(Remote::new(self.credentials.clone(), self.policy.clone(), core.io.clone()))
+        Arc::new(Remote::new(self.credentials.clone(), self.policy.clone(), core.machine.io.clone()))
     }
 }
 
@@ -87,13 +88,10 @@ async fn attempt(request: &LoadRequest, remote: &Remote, context: LoadContext, s
         record.file_bytes = listing.files().map(|file| file.size).sum();
     }
     *stage = FailureKind::LoadRunFail;
-    let reads = listing.reads(remote, core).await?;
+    let workers = listing.workers(core);
+    let reads = listing.reads(remote, &workers, core).await?;
     job.record.lock().lanes = reads.lanes as u64;
-    let (mut plan, task) = (listing.writes(reads, core), core.task());
-    if cfg!(debug_assertions) {
-        // So every test shows that its plan holds nothing that could not be sent to another machine.
-        plan = round_trip(plan, &task)?;
-    }
+    let (plan, task) = (listing.writes(reads, &workers), core.task());
     job.begin(core, request.tables.iter().map(|table| table.target.table).collect());
     context.run(&plan, task).await
 }

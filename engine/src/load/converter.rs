@@ -18,14 +18,13 @@ use arrow::compute::kernels::zip::zip;
 use arrow::datatypes::{DataType, Fields, Schema, SchemaRef};
 use wharf_catalog::{Column, ColumnId, ColumnType};
 
-use super::job::LiveJob;
 use super::keyed::value_for_new_key;
 use super::mapping::{ColumnSource, Mapping};
 use super::numbering::Numbering;
+use super::receipt::Receipt;
 use super::recipe::{Compilation, Recipe, placeholder};
 use super::verdicts::{Filled, Verdicts, misfit};
-use crate::engine::Core;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::kernels::select::RowFilter;
 use crate::sql::{Compiled, ExprCompiler};
 use crate::table::{Router, logical_schema, loose_batch};
@@ -97,8 +96,12 @@ impl Converter {
     }
 
     /// `input` is the fields, followed by each row's split, line and text if it came from a file.
-    pub fn convert(&mut self, mut input: RecordBatch, core: &Core, job: &LiveJob) -> Result<RecordBatch> {
-        let receipt = &job.receipt;
+    pub fn convert(
+        &mut self,
+        mut input: RecordBatch,
+        receipt: &Receipt,
+        numbering: Option<&Numbering>,
+    ) -> Result<RecordBatch> {
         let (mapping, scanned, first_line) = (self.mapping.clone(), input.num_rows(), self.rows_seen + 1);
         self.rows_seen += scanned as u64;
         if let Some(condition) = &self.preceding_filter {
@@ -126,8 +129,8 @@ impl Converter {
         if let Some(position) = columns.iter().position(Column::is_auto_increment) {
             let upserts =
                 deletes.as_ref().map_or_else(|| verdicts.alive.clone(), |deletes| &verdicts.alive & &!deletes);
-            values[position] =
-                Numbering { core, job }.fill(mapping.target.table, &columns[position], &values[position], &upserts)?;
+            let numbering = numbering.ok_or_else(|| Error::internal("a worker cannot draw AUTO_INCREMENT values"))?;
+            values[position] = numbering.fill(mapping.target.table, &columns[position], &values[position], &upserts)?;
             filled[position].converted.values = values[position].clone();
         }
         let ordinary = || columns.iter().zip(&filled).enumerate().filter(|&(position, _)| Some(position) != sign);

@@ -61,11 +61,11 @@ impl DryRun {
     async fn findings(&self, remote: &Arc<Remote>, core: &Arc<Core>) -> Result<Vec<Finding>> {
         let request = &self.0;
         let listing = Listing::new(request, remote, core).await?;
-        let reads = listing.reads(remote, core).await?;
+        let reads = listing.reads(remote, &[], core).await?;
         let job = LiveJob::new(request.job(), &request.options);
         let task = LoadContext::new(core, &job, Some(remote.clone())).into_task(core.task());
         let (mut details, mut routing) = (Vec::new(), Ok(()));
-        for (table, rows) in listing.tables.iter().zip(&reads.tables) {
+        for (table, rows) in listing.tables.iter().zip(&reads.rows(0..reads.lanes)) {
             describe_sources(table, &mut details);
             let name = Some(table.load.target.name.clone());
             let sample = |row| Finding { kind: "ROW", table: name.clone(), value: Some(row), ..Default::default() };

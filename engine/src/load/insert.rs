@@ -14,11 +14,12 @@ use wharf_catalog::{
 use super::converter::Converter;
 use super::job::{LiveJob, failure, new_record, random_name};
 use super::mapping::{ColumnSource, Mapping, partition_names, refuse_generated};
-use super::operators::{CommitRules, Ending, LoadContext, TableWrite, commit, convert, empty_change};
+use super::operators::{CommitRules, DelegateQuery, Ending, LoadContext, TableWrite, commit, convert, empty_change};
 use super::options::{JobOptions, Update};
 use super::receipt::describe_sample;
 use super::request::check_label;
 use super::{insert_values, keyed};
+use crate::cluster::Spread;
 use crate::error::{Error, ErrorKind, Result};
 use crate::operator::Plan;
 use crate::session::{Done, Scope};
@@ -29,6 +30,8 @@ use crate::table::{TableLock, WriteTarget};
 /// The plan of a statement that changes a table's rows.
 pub(crate) struct InsertPlan {
     pub plan: Plan,
+    /// Set if workers write the rows.
+    delegate: Option<Arc<DelegateQuery>>,
     table: TableId,
     reads_its_table: bool,
     record: Job,
@@ -70,22 +73,29 @@ impl InsertPlan {
         let query = &insert.source;
         let is_plain =
             query.with.is_none() && query.order_by.is_none() && query.limit_clause.is_none() && query.fetch.is_none();
-        let (rows, reads_its_table) = match query.body.as_ref() {
+        let (rows, spread, reads_its_table) = match query.body.as_ref() {
             SetExpr::Values(_) if is_plain => {
-                (insert_values::plan(*insert.source.body, &given, scope, state).await?, false)
+                (insert_values::plan(*insert.source.body, &given, scope, state).await?, None, false)
             }
             _ => {
                 let query = scope.plan_query(insert.source, state)?.plan;
-                (state.create_physical_plan(&query).await?, reads_table(&query, table.id)?)
+                let rows = state.create_physical_plan(&query).await?;
+                (rows.clone(), Spread::of(&query, &rows, state, &scope.core).await?, reads_table(&query, table.id)?)
             }
         };
         let partitions = partition_names(&table, insert.partitions.as_deref())?;
         let intent = Intent { partitions, label: insert.label, overwrites: insert.overwrites, updates: false };
-        Ok(Self { reads_its_table, ..Self::of_rows(rows, &table, &given, intent, scope)? })
+        Ok(Self { reads_its_table, ..Self::of_rows((rows, spread), &table, &given, intent, scope)? })
     }
 
-    /// `rows` has one column for each of those `given`.
-    pub fn of_rows(rows: Plan, table: &Table, given: &[&Column], intent: Intent, scope: &Scope) -> Result<Self> {
+    /// `rows` has one column for each of those `given`. With `spread`, workers compute and write them.
+    pub fn of_rows(
+        (rows, spread): (Plan, Option<Spread>),
+        table: &Table,
+        given: &[&Column],
+        intent: Intent,
+        scope: &Scope,
+    ) -> Result<Self> {
         let schema: Arc<Schema> = rows.schema();
         if schema.fields().len() != given.len() {
             return Err(insert_values::count_mismatch(given.len(), schema.fields().len(), 1));
@@ -134,7 +144,11 @@ impl InsertPlan {
             now: Utc::now().timestamp_micros(),
         });
         Converter::new(mapping.clone(), schema.fields())?;
-        let writes = TableWrite::plan(convert(rows, mapping), target.clone(), &options, &scope.core);
+        let mut writes = TableWrite::plan(convert(rows, mapping.clone()), target.clone(), &options);
+        let delegate = spread.map(|query| Arc::new(DelegateQuery { query, mapping, options: options.clone() }));
+        if let Some(delegate) = &delegate {
+            writes = delegate.plan(writes);
+        }
         let kind = match (intent.updates, intent.overwrites) {
             (true, _) => JobKind::Update,
             (_, true) => JobKind::Overwrite,
@@ -143,7 +157,13 @@ impl InsertPlan {
         let max_filter_ratio = options.max_filter_ratio;
         let rules =
             CommitRules { kind, max_filter_ratio, requires_rows: false, reads_csv: false, ending: Ending::Commit };
-        Self::of_plan(commit(writes, vec![(target, change)], rules), table, kind, intent.label, scope)
+        let plan = commit(writes, vec![(target, change)], rules);
+        Ok(Self { delegate, ..Self::of_plan(plan, table, kind, intent.label, scope)? })
+    }
+
+    /// For EXPLAIN. Empty unless workers take part.
+    pub async fn stages(&self) -> Result<String> {
+        if let Some(delegate) = &self.delegate { delegate.explain().await } else { Ok(String::new()) }
     }
 
     /// `plan` ends in a commit.
@@ -165,7 +185,7 @@ impl InsertPlan {
             tasks: 1,
             ..new_record(&options)
         };
-        Ok(Self { plan, table: table.id, reads_its_table: false, record, options })
+        Ok(Self { plan, delegate: None, table: table.id, reads_its_table: false, record, options })
     }
 
     /// Returns the answer, and the examples of rejected rows and changed values as warnings.

@@ -11,12 +11,12 @@ use futures::FutureExt;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 use wharf_catalog::{
-    Catalog, Commit, Failure, FailureKind, Job, JobFilter, JobKind, JobState, Sample, TableCommit, TableId,
+    BackendId, Catalog, Commit, Failure, FailureKind, Job, JobFilter, JobKind, JobState, Sample, TableCommit, TableId,
     TransactionId,
 };
 
 use super::options::JobOptions;
-use super::receipt::Receipt;
+use super::receipt::{Progress, Receipt};
 use super::stream::Inbox;
 use crate::engine::Core;
 use crate::error::{Error, ErrorKind, Result};
@@ -26,7 +26,7 @@ use crate::table::{PendingCommit, TableLock, TransactionFiles, WriteTarget};
 pub(super) struct LiveJob {
     /// Its counts are in `receipt` until the job ends.
     pub record: Mutex<Job>,
-    pub receipt: Receipt,
+    pub receipt: Arc<Receipt>,
     pub admitted: CancellationToken,
     pub ended: CancellationToken,
     /// Set if a client drives the job call by call.
@@ -38,6 +38,8 @@ pub(super) struct LiveJob {
     is_committing: AtomicBool,
     /// The transaction to roll back if the job does not finish.
     transaction: Mutex<Option<Arc<TransactionFiles>>>,
+    /// Those under which its shares write. They commit or roll back with it.
+    lent: Mutex<Vec<Arc<TransactionFiles>>>,
     /// What it has written so far, for each table.
     staged: Mutex<Vec<(Arc<WriteTarget>, TableCommit)>>,
 }
@@ -58,7 +60,7 @@ impl LiveJob {
     pub fn new(record: Job, options: &JobOptions) -> Arc<Self> {
         Arc::new(Self {
             record: Mutex::new(record),
-            receipt: Receipt::new(options.rejected_samples),
+            receipt: Arc::new(Receipt::new(options.rejected_samples)),
             admitted: CancellationToken::new(),
             ended: CancellationToken::new(),
             inbox: OnceLock::new(),
@@ -67,13 +69,13 @@ impl LiveJob {
             stop_reason: OnceLock::new(),
             is_committing: AtomicBool::new(false),
             transaction: Mutex::default(),
+            lent: Mutex::default(),
             staged: Mutex::default(),
         })
     }
 
     pub fn snapshot(&self) -> Job {
-        let receipt = &self.receipt;
-        let (rows, scanned_bytes, column_counts) = (receipt.rows(), receipt.scanned_bytes(), receipt.column_counts());
+        let (Progress { rows, scanned_bytes }, column_counts) = (self.receipt.progress(), self.receipt.column_counts());
         Job { rows, scanned_bytes, column_counts, ..self.record.lock().clone() }
     }
 
@@ -143,6 +145,29 @@ impl LiveJob {
         self.transaction.lock().clone().ok_or_else(|| Error::internal("a load wrote outside a transaction"))
     }
 
+    /// A transaction for one try at a share.
+    pub fn lend_files(&self, core: &Arc<Core>) -> Result<Arc<TransactionFiles>> {
+        let tables = self.transaction()?.transaction.tables.clone();
+        let files = TransactionFiles::new(core, TransactionId(core.catalog.next_id()), tables);
+        self.lent.lock().push(files.clone());
+        core.blocking(|| files.lend()).map(|()| files)
+    }
+
+    pub fn discard_files(&self, files: &Arc<TransactionFiles>) {
+        self.lent.lock().retain(|other| !Arc::ptr_eq(other, files));
+        files.roll_back();
+    }
+
+    /// They count as unfinished until the result is dropped.
+    pub fn note_backends(&self, backends: Vec<BackendId>) -> AtWork<'_> {
+        let mut record = self.record.lock();
+        record.unfinished_backends.extend(&backends);
+        record.backends.extend(&backends);
+        record.backends.sort();
+        record.backends.dedup();
+        AtWork { job: self, backends }
+    }
+
     /// Adds to what the job will commit.
     pub fn stage(&self, target: &Arc<WriteTarget>, change: TableCommit) -> Result<()> {
         let mut staged = self.staged.lock();
@@ -171,14 +196,15 @@ impl LiveJob {
     /// Makes what was staged visible. `lock` is that of its one table, if the caller holds it.
     pub async fn commit(&self, core: &Arc<Core>, lock: Option<TableLock>) -> Result<()> {
         let (files, tables) = (self.transaction()?, self.staged.lock().drain(..).map(|(_, change)| change).collect());
-        let mut pending =
-            PendingCommit::new(Commit { transaction: files.transaction.id, tables, ..Commit::default() }, core).await?;
+        let other_markers = self.lent.lock().iter().map(|lent| lent.transaction.id).collect();
+        let commit = Commit { transaction: files.transaction.id, tables, other_markers, ..Commit::default() };
+        let mut pending = PendingCommit::new(commit, core).await?;
         let (job, samples) = self.final_record(JobState::Finished, None);
         pending.end_job(job.clone(), samples);
         self.is_committing.store(true, Ordering::Relaxed);
         let outcome = pending.commit(core, lock).await;
         self.is_committing.store(false, Ordering::Relaxed);
-        files.settle(&outcome);
+        self.take_lent().iter().chain([&files]).for_each(|files| files.settle(&outcome));
         outcome.map(|()| *self.record.lock() = job)
     }
 
@@ -197,7 +223,11 @@ impl LiveJob {
     pub fn roll_back(&self) {
         self.staged.lock().clear();
         let transaction = self.transaction.lock().take();
-        transaction.inspect(|transaction| transaction.roll_back());
+        self.take_lent().iter().chain(&transaction).for_each(|files| files.roll_back());
+    }
+
+    fn take_lent(&self) -> Vec<Arc<TransactionFiles>> {
+        std::mem::take(&mut self.lent.lock())
     }
 
     fn final_record(&self, state: JobState, failure: Option<Failure>) -> (Job, Vec<Sample>) {
@@ -206,6 +236,17 @@ impl LiveJob {
             Job { state, failure, ended_at_ms, error_log: (!samples.is_empty()).then(random_name), ..self.snapshot() },
             samples,
         )
+    }
+}
+
+pub(super) struct AtWork<'a> {
+    job: &'a LiveJob,
+    backends: Vec<BackendId>,
+}
+
+impl Drop for AtWork<'_> {
+    fn drop(&mut self) {
+        self.job.record.lock().unfinished_backends.retain(|id| !self.backends.contains(id));
     }
 }
 

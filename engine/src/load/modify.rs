@@ -58,7 +58,7 @@ impl InsertPlan {
         };
         let values = columns.iter().map(value).collect::<Result<Vec<_>>>()?;
         let rows = select(&values, &alias, &modify, &table, scope, state).await?;
-        Self::of_rows(rows, &table, &columns, Intent { updates: true, ..Intent::default() }, scope)
+        Self::of_rows((rows, None), &table, &columns, Intent { updates: true, ..Intent::default() }, scope)
     }
 }
 

@@ -1,6 +1,7 @@
 //! AUTO_INCREMENT: rows that give no value get the table's next numbers, and those that give one move it on.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, Int64Array};
 use arrow::buffer::BooleanBuffer;
@@ -11,13 +12,20 @@ use wharf_catalog::{Column, ColumnDefault, TableId};
 use super::job::LiveJob;
 use crate::engine::Core;
 use crate::error::{Error, Result};
+use crate::table::WriteTarget;
 
-pub(super) struct Numbering<'a> {
-    pub core: &'a Core,
-    pub job: &'a LiveJob,
+#[derive(Clone)]
+pub(super) struct Numbering {
+    pub core: Arc<Core>,
+    pub job: Arc<LiveJob>,
 }
 
-impl Numbering<'_> {
+/// Numbers come from the catalog, so no worker can write such a table.
+pub(super) fn is_numbered(target: &WriteTarget) -> bool {
+    target.schema.columns.iter().any(Column::is_auto_increment)
+}
+
+impl Numbering {
     /// Only the `rows` that may load count.
     pub fn fill(&self, table: TableId, column: &Column, values: &ArrayRef, rows: &BooleanBuffer) -> Result<ArrayRef> {
         let Some(ColumnDefault::AutoIncrement { start }) = column.default else { return Ok(values.clone()) };

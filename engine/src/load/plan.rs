@@ -1,6 +1,7 @@
 //! From a request to operators: lists its files, looks into each, and shares them among lanes.
 
 use std::collections::HashSet;
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::datatypes::Fields;
@@ -9,15 +10,22 @@ use wharf_catalog::{JobKind, SourceChanges, SourceIdentity, TableCommit};
 
 use super::converter::Converter;
 use super::mapping::Mapping;
-use super::operators::{CommitRules, Ending, FileScan, Split, TableWrite, chain, commit, convert, empty_change};
+use super::numbering::is_numbered;
+use super::operators::{
+    CommitRules, DelegateFiles, Ending, FileScan, Split, TableWrite, chain, commit, convert, empty_change,
+};
+use super::options::JobOptions;
 use super::request::{LoadRequest, TableLoad};
 use super::source::{Reading, Source};
 use super::split::{Lanes, weight};
+use crate::cluster::{self, Backend};
 use crate::engine::Core;
 use crate::error::{Error, Result};
 use crate::formats::{self, Format, SourceFile, Splits};
+use crate::machine::Machine;
 use crate::operator::Plan;
 use crate::remote::{Remote, RemoteFile};
+use crate::settings::Values;
 use crate::table::WriteTarget;
 
 const FILES_INSPECTED_AT_ONCE: usize = 32;
@@ -39,12 +47,47 @@ pub(super) struct TableFiles<'a> {
     pub changes: SourceChanges,
 }
 
-/// The operators up to the table writes.
+/// What each lane reads.
+#[derive(Debug)]
 pub(super) struct Reads {
-    /// One for each table.
-    pub tables: Vec<Plan>,
+    /// For each table, at least one.
+    tables: Vec<Vec<Run>>,
     pub lanes: usize,
     pub rules: CommitRules,
+}
+
+/// Files that read alike.
+#[derive(Debug)]
+struct Run {
+    scan: FileScan,
+    fields: Fields,
+    mapping: Arc<Mapping>,
+}
+
+impl Reads {
+    /// For each table, the operators that yield the rows of some lanes.
+    pub fn rows(&self, lanes: Range<usize>) -> Vec<Plan> {
+        let of_table = |runs: &Vec<Run>| {
+            let is_read = |run: &&Run| run.scan.lanes[lanes.clone()].iter().any(|lane| !lane.is_empty());
+            let keeps_all = runs.iter().all(|run| !is_read(&run));
+            let plan = |run: &Run| convert(run.scan.of_lanes(lanes.clone()).plan(&run.fields), run.mapping.clone());
+            chain(runs.iter().filter(|run| keeps_all || is_read(run)).map(plan).collect())
+        };
+        self.tables.iter().map(of_table).collect()
+    }
+
+    pub fn writes(&self, lanes: Range<usize>, options: &JobOptions) -> Plan {
+        let write = |(rows, runs): (Plan, &Vec<Run>)| TableWrite::plan(rows, runs[0].mapping.target.clone(), options);
+        chain(self.rows(lanes).into_iter().zip(&self.tables).map(write).collect())
+    }
+}
+
+/// The most lanes that a load runs on a worker, or else on this machine.
+pub(super) fn lanes_on(worker: Option<&Backend>, machine: &Machine, options: &JobOptions, settings: &Values) -> usize {
+    let (cores, memory) = worker.map_or((machine.cores, machine.memory_limit_bytes), Backend::size);
+    let by_memory = options.memory_bytes.unwrap_or(u64::MAX).min(memory) / LANE_MEMORY_BYTES;
+    let wanted = if settings.has_chosen_lanes { settings.load_parallel_instance_num } else { cores as u64 };
+    wanted.min(by_memory).max(1) as usize
 }
 
 impl<'a> Listing<'a> {
@@ -98,8 +141,14 @@ impl<'a> Listing<'a> {
         self.tables.iter().filter_map(|table| table.changes.skipped.as_ref()).map(Vec::len).sum()
     }
 
-    pub async fn reads(&self, remote: &Remote, core: &Core) -> Result<Reads> {
-        let lanes = self.lane_count(core);
+    /// Those that can take part.
+    pub fn workers(&self, core: &Core) -> Vec<Arc<Backend>> {
+        let needs_catalog = self.tables.iter().any(|table| is_numbered(&table.target));
+        if needs_catalog { Vec::new() } else { cluster::live_workers(core) }
+    }
+
+    pub async fn reads(&self, remote: &Remote, workers: &[Arc<Backend>], core: &Core) -> Result<Reads> {
+        let lanes = self.lane_count(workers, core);
         let (mut tables, mut next_split, mut reads_csv) = (Vec::new(), 0, false);
         for table in &self.tables {
             let mut division = Lanes::new(lanes, table.files.iter().flatten().map(|file| weight(file.size)).sum());
@@ -126,9 +175,9 @@ impl<'a> Listing<'a> {
                 if runs.is_empty() {
                     runs.push(assumed_scan(source, lanes)?);
                 }
-                inputs.extend(runs.into_iter().map(|(scan, fields)| convert(scan.plan(&fields), mapping.clone())));
+                inputs.extend(runs.into_iter().map(|(scan, fields)| Run { scan, fields, mapping: mapping.clone() }));
             }
-            tables.push(chain(inputs));
+            tables.push(inputs);
         }
         let options = &self.request.options;
         // A new file without rows must be recorded, or it would fail every later run.
@@ -144,25 +193,25 @@ impl<'a> Listing<'a> {
     }
 
     /// The whole plan.
-    pub fn writes(self, reads: Reads, core: &Core) -> Plan {
-        let write = |(rows, table): (Plan, &TableFiles)| {
-            TableWrite::plan(rows, table.target.clone(), &self.request.options, core)
+    pub fn writes(self, reads: Reads, workers: &[Arc<Backend>]) -> Plan {
+        let (options, rules) = (&self.request.options, reads.rules.clone());
+        let writes = match workers {
+            [] => reads.writes(0..reads.lanes, options),
+            _ => DelegateFiles::plan(reads, options.clone()),
         };
-        let writes = chain(reads.tables.into_iter().zip(&self.tables).map(write).collect());
         let change = |table: TableFiles| {
             let change = empty_change(&table.target, table.load.sources[0].mapping.merge.clone());
             (table.target, TableCommit { sources: table.changes, ..change })
         };
-        commit(writes, self.tables.into_iter().map(change).collect(), reads.rules)
+        commit(writes, self.tables.into_iter().map(change).collect(), rules)
     }
 
-    fn lane_count(&self, core: &Core) -> usize {
+    fn lane_count(&self, workers: &[Arc<Backend>], core: &Core) -> usize {
         let settings = core.settings.get();
-        let memory = self.request.options.memory_bytes.unwrap_or(u64::MAX).min(core.memory_limit_bytes);
+        let room_on = |worker: Option<&Backend>| lanes_on(worker, &core.machine, &self.request.options, &settings);
+        let room = if workers.is_empty() { room_on(None) } else { workers.iter().map(|it| room_on(Some(it))).sum() };
         let by_size = self.files().map(|file| weight(file.size)).sum::<u64>() / settings.min_bytes_per_broker_scanner;
-        let limits =
-            [by_size, memory / LANE_MEMORY_BYTES, settings.max_broker_concurrency, settings.load_parallel_instance_num];
-        limits.into_iter().min().unwrap_or(1).max(1) as usize
+        room.min(by_size.min(settings.max_broker_concurrency) as usize).max(1)
     }
 }
 

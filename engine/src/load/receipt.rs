@@ -6,7 +6,8 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use parking_lot::Mutex;
-use wharf_catalog::{Action, ColumnCount, RowCounts, Sample};
+use serde::{Deserialize, Serialize};
+use wharf_catalog::{Action, ColumnCount, RowCounts, Sample, TransactionId};
 
 use crate::formats::{Fault, Malformed};
 
@@ -14,20 +15,20 @@ const CHANGED_SAMPLES_PER_COLUMN: usize = 100;
 const MAX_SAMPLE_BYTES: usize = 4096;
 
 /// Splits are numbered in the order of the source, and a line counts from the start of its split.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) struct Place {
     pub split: u32,
     pub line: u64,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) struct Subject {
     pub table: String,
     pub column: Option<String>,
     pub action: Action,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Detail {
     pub value: Option<String>,
     pub reason: String,
@@ -51,11 +52,29 @@ struct State {
     sampled: u64,
     splits: BTreeMap<u32, SplitProgress>,
     field_counts: Option<FieldCounts>,
+    /// Of shares that have not ended, by their transaction and their task. They may yet count for nothing.
+    unsettled: BTreeMap<(TransactionId, usize), Progress>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Progress {
+    pub rows: RowCounts,
+    pub scanned_bytes: u64,
+}
+
+/// A whole receipt as plain data, to be added to another.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Tally {
+    progress: Progress,
+    counts: Vec<(Subject, u64)>,
+    samples: Vec<(Place, Subject, Detail)>,
+    splits: Vec<(u32, SplitProgress)>,
+    field_counts: Option<FieldCounts>,
 }
 
 type Examples = BTreeMap<(Place, u64), (Subject, Detail)>;
 
-#[derive(Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 struct SplitProgress {
     url: String,
     starts_file: bool,
@@ -64,7 +83,7 @@ struct SplitProgress {
 }
 
 /// The rows that had the wrong number of fields.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(super) struct FieldCounts {
     pub rows: u64,
     pub expected: usize,
@@ -112,8 +131,24 @@ impl Receipt {
         }
         let state = &mut *self.state.lock();
         *state.counts.entry(subject.clone()).or_default() += count as u64;
-        let (list, limit) = if subject.action == Action::Rejected {
+        if subject.action == Action::Rejected {
             state.rows.filtered += count as u64;
+        }
+        self.keep_samples(state, &subject, rows, |row| {
+            let Detail { value, reason, raw_row } = describe(row);
+            let clipped = |text: String| clip(&text, MAX_SAMPLE_BYTES).into_owned();
+            Detail { value: value.map(clipped), reason: clipped(reason), raw_row: clipped(raw_row) }
+        });
+    }
+
+    fn keep_samples<T>(
+        &self,
+        state: &mut State,
+        subject: &Subject,
+        rows: impl Iterator<Item = (Place, T)>,
+        describe: impl Fn(T) -> Detail,
+    ) {
+        let (list, limit) = if subject.action == Action::Rejected {
             (None, self.rejected_samples)
         } else {
             (Some(subject.clone()), CHANGED_SAMPLES_PER_COLUMN)
@@ -126,11 +161,8 @@ impl Receipt {
                 }
                 kept.pop_last();
             }
-            let Detail { value, reason, raw_row } = describe(row);
-            let clipped = |text: String| clip(&text, MAX_SAMPLE_BYTES).into_owned();
-            let detail = Detail { value: value.map(clipped), reason: clipped(reason), raw_row: clipped(raw_row) };
             state.sampled += 1;
-            kept.insert((place, state.sampled), (subject.clone(), detail));
+            kept.insert((place, state.sampled), (subject.clone(), describe(row)));
         }
     }
 
@@ -142,17 +174,10 @@ impl Receipt {
             Detail { value: None, reason: row.fault.to_string(), raw_row }
         };
         self.record(subject, rows.len(), rows.iter().map(|row| (Place { split, line: row.line }, row)), describe);
-        let field_counts = &mut self.state.lock().field_counts;
+        let mut state = self.state.lock();
         for row in rows {
             if let Fault::FieldCount { expected, found } = row.fault {
-                let counts = field_counts.get_or_insert(FieldCounts {
-                    rows: 0,
-                    expected,
-                    least_found: found,
-                    most_found: found,
-                });
-                counts.rows += 1;
-                (counts.least_found, counts.most_found) = (counts.least_found.min(found), counts.most_found.max(found));
+                state.count_fields(FieldCounts { rows: 1, expected, least_found: found, most_found: found });
             }
         }
     }
@@ -161,8 +186,42 @@ impl Receipt {
         self.state.lock().rows
     }
 
-    pub fn scanned_bytes(&self) -> u64 {
-        self.state.lock().scanned_bytes
+    /// With the shares that are under way.
+    pub fn progress(&self) -> Progress {
+        let state = self.state.lock();
+        state.unsettled.values().fold(Progress { rows: state.rows, scanned_bytes: state.scanned_bytes }, Progress::plus)
+    }
+
+    pub fn note_progress(&self, share: TransactionId, task: usize, progress: Progress) {
+        self.state.lock().unsettled.insert((share, task), progress);
+    }
+
+    pub fn forget_progress(&self, share: TransactionId) {
+        self.state.lock().unsettled.retain(|(other, _), _| *other != share);
+    }
+
+    pub fn tally(&self) -> Tally {
+        let (progress, state) = (self.progress(), self.state.lock());
+        let samples = state.samples.values().flatten();
+        Tally {
+            progress,
+            counts: state.counts.clone().into_iter().collect(),
+            samples: samples.map(|((place, _), (subject, detail))| (*place, subject.clone(), detail.clone())).collect(),
+            splits: state.splits.clone().into_iter().collect(),
+            field_counts: state.field_counts,
+        }
+    }
+
+    pub fn add(&self, tally: Tally) {
+        let state = &mut *self.state.lock();
+        Progress { rows: state.rows, scanned_bytes: state.scanned_bytes } =
+            Progress { rows: state.rows, scanned_bytes: state.scanned_bytes }.plus(&tally.progress);
+        tally.counts.into_iter().for_each(|(subject, count)| *state.counts.entry(subject).or_default() += count);
+        for (place, subject, detail) in tally.samples {
+            self.keep_samples(state, &subject, [(place, detail)].into_iter(), |detail| detail);
+        }
+        state.splits.extend(tally.splits);
+        tally.field_counts.into_iter().for_each(|counts| state.count_fields(counts));
     }
 
     pub fn field_counts(&self) -> Option<FieldCounts> {
@@ -195,7 +254,25 @@ impl Receipt {
     }
 }
 
+impl Progress {
+    fn plus(self, more: &Self) -> Self {
+        let rows = RowCounts {
+            loaded: self.rows.loaded + more.rows.loaded,
+            filtered: self.rows.filtered + more.rows.filtered,
+            unselected: self.rows.unselected + more.rows.unselected,
+        };
+        Self { rows, scanned_bytes: self.scanned_bytes + more.scanned_bytes }
+    }
+}
+
 impl State {
+    fn count_fields(&mut self, more: FieldCounts) {
+        let counts = self.field_counts.get_or_insert(FieldCounts { rows: 0, ..more });
+        counts.rows += more.rows;
+        counts.least_found = counts.least_found.min(more.least_found);
+        counts.most_found = counts.most_found.max(more.most_found);
+    }
+
     fn lines_before(&self, mut split: u32) -> Option<u64> {
         let mut lines = 0;
         while self.splits.get(&split).is_some_and(|progress| !progress.starts_file) {

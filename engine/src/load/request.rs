@@ -41,9 +41,12 @@ pub(super) struct TableLoad {
 
 impl LoadRequest {
     pub fn new(load: Load, scope: &Scope) -> Result<Self> {
-        let Load { label, descriptions, mut storage, mut properties, comment, .. } = load;
+        let Load { label, descriptions, mut storage, mut properties, comment, resource, .. } = load;
         let (core, database) = (&scope.core, scope.database(label.database)?);
         check_label(&label.name)?;
+        if let Some(name) = &resource {
+            storage = core.blocking(|| core.resources.storage(name, &storage, &scope.rights, core))?;
+        }
 
         // Job properties may stand in either list, and PROPERTIES wins.
         let (mut options, mut format_options) = (JobOptions::new(scope.zone()?), Properties::default());

@@ -27,7 +27,11 @@ use crate::operator::Plan;
 type Keys = [(PhysicalExprRef, PhysicalExprRef)];
 
 pub(super) fn order(plan: Plan, options: &ConfigOptions) -> Result<Plan> {
-    Orderer { lanes: options.execution.target_partitions, next_column: Cell::new(0) }.order(&plan)
+    order_for(options.execution.target_partitions, plan)
+}
+
+pub(super) fn order_for(lanes: usize, plan: Plan) -> Result<Plan> {
+    Orderer { lanes, next_column: Cell::new(0) }.order(&plan)
 }
 
 struct Orderer {

@@ -29,10 +29,11 @@ use parking_lot::Mutex;
 
 use super::column_of;
 use super::sorted_groups::SortedGroups;
+use super::yielding::Yield;
 use crate::operator::{self, Batches, Call, Operator, Plan, operator_of};
 use crate::table::{KeyFilter, KeySet, ScanExec};
 
-pub(super) fn add(plan: Plan) -> Result<Plan> {
+pub(crate) fn add(plan: Plan) -> Result<Plan> {
     plan.transform_down(|plan| match plan.downcast_ref::<HashJoinExec>() {
         Some(join) if ignores_unmatched_probes(join) => {
             let sides = filtered_sides(join)?;
@@ -107,6 +108,7 @@ fn sources(plan: &Plan, column: usize) -> Vec<(usize, usize)> {
         || plan.is::<InterleaveExec>()
         || plan.is::<RepartitionExec>()
         || plan.is::<CoalescePartitionsExec>()
+        || operator_of::<Yield>(plan).is_some()
     {
         (0..plan.children().len()).map(|input| (input, column)).collect()
     } else {

@@ -27,6 +27,7 @@ mod spilling;
 mod tests;
 mod yielding;
 
+use std::fmt;
 use std::sync::Arc;
 
 use datafusion::config::ConfigOptions;
@@ -37,14 +38,30 @@ use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
 use datafusion::physical_plan::execution_plan::replace_children_if_necessary;
 
+pub(crate) use self::key_filters::add as filter_by_join_keys;
 pub(crate) use self::lookup::lookup;
+pub(crate) use self::yielding::{PORTABLE, add as yield_at_joins};
 use crate::memory::Thrift;
 use crate::operator::Plan;
 
-#[derive(Debug)]
-struct Rule(&'static str, fn(Plan, &ConfigOptions) -> Result<Plan>);
+type Rules = Vec<Arc<dyn PhysicalOptimizerRule + Send + Sync>>;
 
-impl PhysicalOptimizerRule for Rule {
+struct Rule<F>(&'static str, F);
+
+fn rule(
+    name: &'static str,
+    rewrite: impl Fn(Plan, &ConfigOptions) -> Result<Plan> + Send + Sync + 'static,
+) -> Arc<dyn PhysicalOptimizerRule + Send + Sync> {
+    Arc::new(Rule(name, rewrite))
+}
+
+impl<F> fmt::Debug for Rule<F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.0)
+    }
+}
+
+impl<F: Fn(Plan, &ConfigOptions) -> Result<Plan> + 'static> PhysicalOptimizerRule for Rule<F> {
     fn optimize(&self, plan: Plan, options: &ConfigOptions) -> Result<Plan> {
         self.1(plan, options)
     }
@@ -58,24 +75,33 @@ impl PhysicalOptimizerRule for Rule {
     }
 }
 
-pub(crate) fn physical_rules(thrift: Thrift) -> Vec<Arc<dyn PhysicalOptimizerRule + Send + Sync>> {
-    let mut rules = PhysicalOptimizer::new().rules;
-    let theirs = rules.iter_mut().find(|rule| rule.name() == "join_selection").expect("DataFusion has this rule");
-    *theirs = Arc::new(match thrift {
-        Thrift::Usual => Rule("order_joins", joins::order),
+pub(crate) fn physical_rules(thrift: Thrift) -> Rules {
+    let mut rules = of_datafusion(match thrift {
+        Thrift::Usual => rule("order_joins", joins::order),
         Thrift::Frugal => {
-            Rule("order_and_merge_joins", |plan, options| merge_joins::rewrite(joins::order(plan, options)?))
+            rule("order_and_merge_joins", |plan, options| merge_joins::rewrite(joins::order(plan, options)?))
         }
     });
-    rules.push(Arc::new(Rule("group_finest_first", |plan, _| grouping_sets::rewrite(plan))));
-    rules.push(Arc::new(Rule("group_sorted_rows", |plan, _| sorted_groups::rewrite(plan))));
-    rules.push(Arc::new(Rule("filter_by_join_keys", |plan, _| key_filters::add(plan))));
-    rules.push(Arc::new(Rule("yield_at_joins", |plan, _| yielding::add(plan))));
+    rules.push(rule("group_finest_first", |plan, _| grouping_sets::rewrite(plan)));
+    rules.push(rule("group_sorted_rows", |plan, _| sorted_groups::rewrite(plan)));
+    rules.push(rule("filter_by_join_keys", |plan, _| key_filters::add(plan)));
+    rules.push(rule("yield_at_joins", |plan, _| yielding::add(plan)));
     if thrift == Thrift::Frugal {
         // It moves a projection below a merge join without renumbering the join's filter, or minding its type.
         rules.retain(|rule| rule.name() != "ProjectionPushdown");
-        rules.push(Arc::new(Rule("let_sorts_spill", |plan, _| spilling::add(plan))));
+        rules.push(rule("let_sorts_spill", |plan, _| spilling::add(plan)));
     }
+    rules
+}
+
+/// For a plan that is yet to be cut into stages, which could not see through our operators either.
+pub(crate) fn rules_for_cluster(all_lanes: usize) -> Rules {
+    of_datafusion(rule("order_joins", move |plan, _| joins::order_for(all_lanes, plan)))
+}
+
+fn of_datafusion(for_joins: Arc<dyn PhysicalOptimizerRule + Send + Sync>) -> Rules {
+    let mut rules = PhysicalOptimizer::new().rules;
+    *rules.iter_mut().find(|rule| rule.name() == "join_selection").expect("DataFusion has this rule") = for_joins;
     rules
 }
 

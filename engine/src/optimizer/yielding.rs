@@ -13,12 +13,17 @@ use datafusion::error::DataFusionError;
 use datafusion::physical_plan::joins::{CrossJoinExec, HashJoinExec, NestedLoopJoinExec, SortMergeJoinExec};
 use datafusion::physical_plan::memory::LazyMemoryExec;
 use futures::{StreamExt, TryStreamExt, stream};
+use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
 use crate::operator::{self, Batches, Call, Operator, Plan};
 use crate::overlap::{TURN, Turn};
+use crate::portable::Portable;
 
-pub(super) fn add(plan: Plan) -> Result<Plan, DataFusionError> {
+pub(crate) const PORTABLE: &[Portable] = &[Portable::passing_through::<Yield>(NAME)];
+const NAME: &str = "YieldExec";
+
+pub(crate) fn add(plan: Plan) -> Result<Plan, DataFusionError> {
     plan.transform_up(|plan| {
         let has_filter = match plan.downcast_ref::<HashJoinExec>() {
             Some(join) => join.filter().is_some(),
@@ -37,8 +42,8 @@ fn yielding(input: Plan) -> Result<Transformed<Plan>, DataFusionError> {
     Ok(Transformed::yes(operator::pass_through(Yield, input)))
 }
 
-#[derive(Debug)]
-struct Yield;
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Yield;
 
 impl fmt::Display for Yield {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -48,7 +53,7 @@ impl fmt::Display for Yield {
 
 impl Operator for Yield {
     fn name(&self) -> &str {
-        "YieldExec"
+        NAME
     }
 
     fn execute(self: Arc<Self>, lane: usize, call: Call) -> Result<Batches> {

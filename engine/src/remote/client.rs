@@ -8,6 +8,7 @@ use chrono::DateTime;
 use object_store::path::Path;
 use object_store::{ObjectMeta, ObjectStore};
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 use tokio::runtime::Handle;
 
 use super::credentials::Target;
@@ -18,6 +19,7 @@ use super::local::{self, LocalFiles};
 use super::location::Location;
 use super::{AccessPolicy, Credentials, RemoteFile, glob};
 use crate::error::{Error, Result};
+use crate::properties::Properties;
 
 pub(crate) struct Remote {
     credentials: Credentials,
@@ -25,6 +27,21 @@ pub(crate) struct Remote {
     io: Handle,
     /// By scheme and authority.
     clients: Mutex<HashMap<String, Arc<Client>>>,
+}
+
+/// A job's keys as plain data, from which another machine makes its own [`Remote`].
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Access {
+    properties: Properties,
+    /// Why the job's user may borrow nothing from a machine.
+    refusal: Option<Error>,
+}
+
+impl Access {
+    pub fn connect(&self, policy: &Arc<AccessPolicy>, io: &Handle) -> Result<Arc<Remote>> {
+        let policy = self.refusal.clone().map_or_else(|| policy.clone(), |refusal| Arc::new(policy.refusing(refusal)));
+        Ok(Arc::new(Remote::new(Credentials::new(&mut self.properties.clone())?, policy, io.clone())))
+    }
 }
 
 pub(super) enum Client {
@@ -37,6 +54,10 @@ impl Remote {
     /// Sockets are driven by `io`, so that busy decoders cannot make a request time out.
     pub fn new(credentials: Credentials, policy: Arc<AccessPolicy>, io: Handle) -> Self {
         Self { credentials, policy, io, clients: Mutex::default() }
+    }
+
+    pub fn access(&self) -> Access {
+        Access { properties: self.credentials.given.clone(), refusal: self.policy.check_may_borrow().err() }
     }
 
     /// The files that a path or glob names, sorted by URL.

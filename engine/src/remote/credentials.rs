@@ -49,6 +49,8 @@ const OTHER_TUNING: [&str; 7] = [
 
 #[derive(Clone)]
 pub(crate) struct Credentials {
+    /// What the others were made from.
+    pub(super) given: Properties,
     s3: S3Properties,
     gcs: GcsProperties,
     azure: AzureProperties,
@@ -68,12 +70,11 @@ impl Credentials {
     /// Takes the storage properties and leaves the others.
     pub fn new(properties: &mut Properties) -> Result<Self> {
         properties.take_matching(is_tuning);
-        Ok(Self {
-            s3: S3Properties::take(properties)?,
-            gcs: GcsProperties::take(properties)?,
-            azure: AzureProperties::take(properties)?,
-            hdfs: HdfsProperties::take(properties)?,
-        })
+        let mut given = properties.clone();
+        let (s3, gcs) = (S3Properties::take(properties)?, GcsProperties::take(properties)?);
+        let (azure, hdfs) = (AzureProperties::take(properties)?, HdfsProperties::take(properties)?);
+        given.take_matching(|key| properties.iter().any(|(left, _)| left == key));
+        Ok(Self { given, s3, gcs, azure, hdfs })
     }
 
     /// Refuses a path that no job could read, without using the network.

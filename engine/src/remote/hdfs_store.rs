@@ -30,7 +30,7 @@ use crate::error::Result;
 /// The client's own timeout covers DataNodes only, so a frozen NameNode would hang a job.
 const NAMENODE_TIMEOUT: Duration = Duration::from_secs(30);
 const READ_RETRY_PAUSES: [Duration; 3] = [Duration::from_millis(200), Duration::from_secs(1), Duration::from_secs(3)];
-const STORE_NAME: &str = "HDFS";
+pub(super) const STORE_NAME: &str = "HDFS";
 
 #[derive(Clone)]
 pub(super) struct Hdfs(Arc<Connection>);
@@ -155,7 +155,7 @@ impl HdfsFile {
 }
 
 /// The range must lie within the file: the reader panics otherwise.
-async fn read(reader: Arc<FileReader>, range: Range<u64>) -> hdfs_native::Result<Bytes> {
+pub(super) async fn read(reader: Arc<FileReader>, range: Range<u64>) -> hdfs_native::Result<Bytes> {
     let mut pauses = READ_RETRY_PAUSES.into_iter();
     loop {
         match (reader.read_range(range.start as usize, (range.end - range.start) as usize).await, pauses.next()) {

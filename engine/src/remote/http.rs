@@ -11,6 +11,7 @@ use object_store::{BackoffConfig, ClientOptions, ObjectMeta, ObjectStore, Object
 use tokio::runtime::Handle;
 use url::Url;
 
+use super::hdfs_store::STORE_NAME;
 use super::listing::{Directories, Entry, FileVersion, Wanted, check_count};
 use super::location::is_name;
 use crate::error::{Error, Result};
@@ -133,8 +134,16 @@ impl HttpStore {
     }
 }
 
+/// For a store of any kind. Those that are not reached over HTTP say plainly what is wrong.
+pub(crate) fn explain_read(error: &object_store::Error) -> Error {
+    match error {
+        object_store::Error::Generic { store: STORE_NAME | "LocalFileSystem", .. } => Error::unreadable(error),
+        _ => explain("the store", error),
+    }
+}
+
 /// Gives the cause of a failed request, without what its reply echoes of it.
-pub(crate) fn explain(endpoint: &str, error: &object_store::Error) -> Error {
+fn explain(endpoint: &str, error: &object_store::Error) -> Error {
     let text = error.to_string();
     Error::unreadable(match status(&text) {
         Some(status) => {

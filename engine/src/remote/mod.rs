@@ -28,11 +28,11 @@ mod tests;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use client::Remote;
+pub(crate) use client::{Access, Remote};
 pub(crate) use credentials::Credentials;
 pub(crate) use endpoints::Endpoints;
 pub(crate) use glob::escape;
-pub(crate) use http::{explain, status};
+pub(crate) use http::{explain_read, status};
 pub(crate) use output::Destination;
 pub(crate) use policy::{AccessPolicy, DEFAULT_TIMEOUT};
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use url::Url;
 
 use super::Endpoints;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 
 pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -18,6 +18,8 @@ pub(crate) struct AccessPolicy {
     allow_instance_role: bool,
     /// Set for a user who may borrow nothing.
     refusal: Option<Error>,
+    /// A file outside a worker's roots may yet be within those of its coordinator.
+    is_of_worker: bool,
     /// None allows any.
     endpoints: Option<Endpoints>,
     /// For one request to an object store.
@@ -32,6 +34,7 @@ impl AccessPolicy {
             data_dir: PathBuf::new(),
             allow_instance_role: false,
             refusal: Some(refusal),
+            is_of_worker: self.is_of_worker,
             endpoints,
             timeout,
         }
@@ -41,8 +44,12 @@ impl AccessPolicy {
         Self { endpoints, timeout, ..self }
     }
 
+    pub fn of_worker(self) -> Self {
+        Self { is_of_worker: true, ..self }
+    }
+
     /// `address` is `host` or `host:port`.
-    pub(super) fn check_address(&self, address: &str) -> Result<()> {
+    pub fn check_address(&self, address: &str) -> Result<()> {
         self.endpoints.as_ref().map_or(Ok(()), |endpoints| endpoints.check(address))
     }
 
@@ -72,6 +79,7 @@ impl AccessPolicy {
             data_dir: follow_links(&data_dir),
             allow_instance_role,
             refusal: None,
+            is_of_worker: false,
             endpoints: None,
             timeout: DEFAULT_TIMEOUT,
         })
@@ -103,11 +111,15 @@ impl AccessPolicy {
             return Ok(Some(real));
         }
         let roots: Vec<_> = self.file_roots.iter().map(|root| root.to_string_lossy()).collect();
-        Err(Error::invalid(format!(
-            "{} leads outside the file roots ({}); move it there, or start the server with another --file-root",
-            path.display(),
-            if roots.is_empty() { "none".to_owned() } else { roots.join(", ") }
-        )))
+        let kind = if self.is_of_worker { ErrorKind::Source } else { ErrorKind::Invalid };
+        Err(Error::new(
+            kind,
+            format!(
+                "{} leads outside the file roots ({}); move it there, or start the server with another --file-root",
+                path.display(),
+                if roots.is_empty() { "none".to_owned() } else { roots.join(", ") }
+            ),
+        ))
     }
 
     /// `asked_by` names what wants the machine's identity, and `instead` the properties that avoid it.

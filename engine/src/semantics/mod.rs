@@ -31,7 +31,7 @@ use datafusion::optimizer::{Analyzer, AnalyzerRule, Optimizer, OptimizerRule};
 
 pub(crate) use flat_case::CaseNest;
 pub(crate) use operators::as_condition;
-pub(crate) use strict_cast::strict_cast_function;
+pub(crate) use strict_cast::{strict_cast_function, strict_cast_target};
 pub(crate) use syntax::{call, make_condition, rewrite_syntax, take};
 
 /// Ours, then DataFusion's.

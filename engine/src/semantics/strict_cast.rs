@@ -17,6 +17,10 @@ pub(crate) fn strict_cast_function(to: ColumnType) -> Arc<ScalarUDF> {
     Arc::new(StrictCast { name: format!("strict_cast_as_{to}"), lenient: cast_function(to.clone()), to }.into())
 }
 
+pub(crate) fn strict_cast_target(function: &ScalarUDF) -> Option<&ColumnType> {
+    function.inner().downcast_ref::<StrictCast>().map(|cast| &cast.to)
+}
+
 #[derive(Debug, PartialEq, Eq, Hash)]
 struct StrictCast {
     name: String,

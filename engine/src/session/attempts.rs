@@ -21,7 +21,7 @@ pub(super) async fn run(statement: Statement, scope: &mut Scope, interrupt: Inte
 
 async fn attempt(statement: Statement, scope: &mut Scope, mut interrupt: Interrupt, thrift: Thrift) -> Result<Outcome> {
     interrupt.timeout = Some(scope.variables.query_timeout());
-    let claim = interrupt.guard(scope.core.memory.claim(thrift, &interrupt.killed)).await?;
+    let claim = interrupt.guard(scope.core.machine.memory.claim(thrift, &interrupt.killed)).await?;
     (interrupt.killed, scope.killed) = (claim.stopped.clone(), claim.stopped.clone());
     interrupt.claim = Some(claim.clone());
     let mut outcome =

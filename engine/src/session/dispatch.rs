@@ -10,11 +10,13 @@ use super::activity::Interrupt;
 use super::explain::explain;
 use super::{Done, Outcome, Rows, Scope};
 use crate::access::{self, authorize};
+use crate::cluster::{self, Spread};
 use crate::command::{self, Command};
 use crate::ddl::{self, Compact, EnableFeature};
+use crate::engine::Core;
 use crate::error::{Error, ErrorKind, Result};
 use crate::export::{Answer, CancelExport, ExportPlan};
-use crate::load::{AlterLoad, CancelLoad, DryRun, FileRequest, InsertPlan, LoadLabel, LoadRequest};
+use crate::load::{AlterLoad, CancelLoad, DryRun, FileRequest, InsertPlan, LoadLabel, LoadRequest, NO_SPARK};
 use crate::memory::Thrift;
 use crate::operator::Plan;
 use crate::sql::ast::{Assignment, Ddl, History, Parsed, Show};
@@ -68,7 +70,7 @@ async fn run_parsed(
     match parsed {
         Parsed::Explain { analyze, statement } => {
             let lines = interrupt.guard(explain(*statement, analyze, scope, state.clone())).await??;
-            return start(lines, &state, interrupt).await;
+            return start(lines, &state, &core, interrupt).await;
         }
         Parsed::Insert(insert) => {
             let (plan, lock) = interrupt.guard(InsertPlan::with_lock(insert, scope, &state)).await??;
@@ -87,7 +89,7 @@ async fn run_parsed(
             interrupt.timeout = None;
             match plan.run(scope, &state).await? {
                 Answer::Done(answer) => done = answer,
-                Answer::Rows(query) => return start(*query, &state, interrupt).await,
+                Answer::Rows(query) => return start(*query, &state, &core, interrupt).await,
             }
         }
         Parsed::Ddl(ddl) => done = ddl::run(ddl, scope, &state).await?,
@@ -101,6 +103,10 @@ async fn run_parsed(
             core.settings.set(properties)?;
             core.jobs.admit_waiting(&core.settings);
         }
+        Parsed::Backends { adds, addresses } => {
+            scope.diagnostics.warnings = cluster::change_backends(adds, &addresses, &core).await?;
+        }
+        Parsed::Resource(name, change) => core.blocking(|| core.resources.change(&name, change, &core))?,
         Parsed::Kill { session, closes } => core.sessions.kill(session, closes, &scope.rights)?,
         Parsed::TransactionControl { is_rollback, starts_read_only } => {
             scope.is_read_only = starts_read_only;
@@ -109,9 +115,14 @@ async fn run_parsed(
             scope.diagnostics.warnings.extend(undoes_nothing.then(|| warning.to_owned()));
         }
         planned => {
+            let names_spark = matches!(&planned, Parsed::Load(load) if load.resource.is_some());
             let query = plan(planned, scope, &state)?.0;
             scope.has_written |= writes;
-            return start(PlannedQuery { labels: labels.unwrap_or(query.labels), ..query }, &state, interrupt).await;
+            let query = PlannedQuery { labels: labels.unwrap_or(query.labels), ..query };
+            match start(query, &state, &core, interrupt).await? {
+                Outcome::Done(_) if names_spark => scope.diagnostics.warnings.push(NO_SPARK.to_owned()),
+                outcome => return Ok(outcome),
+            }
         }
     }
     done.warnings = done.warnings.max(scope.diagnostics.raised());
@@ -164,15 +175,24 @@ pub(super) fn plan(
     Ok((query, None))
 }
 
-pub(super) async fn compile(query: &PlannedQuery, state: &SessionState) -> Result<Plan> {
-    Ok(match optimizer::lookup(&query.plan, state) {
-        Some(plan) => plan?,
-        None => state.create_physical_plan(&query.plan).await?,
-    })
+/// The plan for one machine, and the query for workers if it is large.
+pub(super) async fn compile(
+    query: &PlannedQuery,
+    state: &SessionState,
+    core: &Arc<Core>,
+) -> Result<(Plan, Option<Spread>)> {
+    if let Some(plan) = optimizer::lookup(&query.plan, state) {
+        return Ok((plan?, None));
+    }
+    let plan = state.create_physical_plan(&query.plan).await?;
+    Spread::of(&query.plan, &plan, state, core).await.map(|spread| (plan, spread))
 }
 
-async fn start(query: PlannedQuery, state: &SessionState, interrupt: Interrupt) -> Result<Outcome> {
-    let plan = compile(&query, state).await?;
+async fn start(query: PlannedQuery, state: &SessionState, core: &Arc<Core>, interrupt: Interrupt) -> Result<Outcome> {
+    let plan = match compile(&query, state, core).await? {
+        (alone, Some(spread)) => spread.into_plan(alone.schema()),
+        (alone, None) => alone,
+    };
     if query.labels.is_empty() {
         collect(plan, state.task_ctx()).await?;
         return Ok(Outcome::Done(Done::default()));
@@ -214,6 +234,7 @@ fn check_writable(parsed: &Parsed, scope: &Scope) -> Result<bool> {
                 | Parsed::Ddl(_)
                 | Parsed::EnableFeature { .. }
                 | Parsed::CleanLabel { .. }
+                | Parsed::Resource(..)
         ),
     };
     match writes && (scope.is_read_only || scope.variables.is_on("transaction_read_only")) {

@@ -20,6 +20,7 @@ use crate::sql::ast::Parsed;
 use crate::table::ScanNotes;
 
 const LABEL: &str = "Explain String";
+const STAGES: &str = "Stages";
 
 /// A query that yields the explanation, one line to a row.
 pub(super) async fn explain(
@@ -36,20 +37,28 @@ pub(super) async fn explain(
     let operators = |plan: &Plan| DisplayableExecutionPlan::new(plan.as_ref()).indent(false).to_string();
     let mut sections = Vec::new();
     if let Parsed::Insert(insert) = parsed {
-        sections.push(("Physical plan", operators(&InsertPlan::new(insert, scope, &state).await?.plan)));
+        let insert = InsertPlan::new(insert, scope, &state).await?;
+        sections.push(("Physical plan", operators(&insert.plan)));
+        sections.push((STAGES, insert.stages().await?));
     } else if let Parsed::Export(export) = parsed {
-        let ExportPlan { plan, pipeline, .. } = ExportPlan::new(export, scope, &state).await?;
+        let export = ExportPlan::new(export, scope, &state).await?;
+        let ExportPlan { plan, pipeline, .. } = &export;
         sections.push(("Logical plan", plan.display_indent().to_string()));
-        sections.push(("Physical plan", operators(&state.create_physical_plan(&plan).await?)));
-        sections.push(("Export pipeline", operators(&pipeline)));
+        sections.push(("Physical plan", operators(&state.create_physical_plan(plan).await?)));
+        sections.push(("Export pipeline", operators(pipeline)));
+        sections.push((STAGES, export.stages().await?));
     } else if let Parsed::Modify(modify) = parsed {
         let table = scope.table(&modify.table)?;
         sections.push(("Physical plan", operators(&InsertPlan::of_modify(modify, table, scope, &state).await?.plan)));
     } else {
         let (query, request) = dispatch::plan(parsed, scope, &state)?;
         sections.push(("Logical plan", state.optimize(&query.plan)?.display_indent().to_string()));
-        let plan = dispatch::compile(&query, &state).await?;
-        if analyze {
+        let (plan, spread) = dispatch::compile(&query, &state, &scope.core).await?;
+        if let Some(spread) = spread.as_ref().filter(|_| analyze)
+            && let Some(stages) = spread.analyze().await?
+        {
+            sections.push((STAGES, stages));
+        } else if analyze {
             execute_stream(plan.clone(), state.task_ctx())?.try_for_each(async |_| Ok(())).await?;
             sections.push((
                 "Physical plan",
@@ -57,6 +66,9 @@ pub(super) async fn explain(
             ));
         } else {
             sections.push(("Physical plan", operators(&plan)));
+            if let Some(spread) = spread {
+                sections.push((STAGES, spread.explain(&|rows| rows).await?));
+            }
         }
         if let Some(request) = request {
             sections.push(("Load pipeline", operators(&request.outline(&scope.core).await?)));

@@ -60,7 +60,7 @@ impl Session {
 
     /// Splits text at its semicolons. Text that holds only comments has no statements.
     pub fn parse(&self, text: &str) -> Result<Vec<Statement>> {
-        sql::split(text, self.scope.core.memory_limit_bytes)
+        sql::split(text, self.scope.core.machine.memory_limit_bytes)
     }
 
     /// Dropping the future, or the rows that it gives, stops the statement.

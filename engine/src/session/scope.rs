@@ -89,8 +89,8 @@ impl Scope {
     /// What the session may borrow from the server's machine.
     pub fn policy(&self) -> Arc<AccessPolicy> {
         match self.rights.require(&[Privilege::File], Object::System) {
-            Ok(()) => self.core.policy.clone(),
-            Err(refusal) => Arc::new(self.core.policy.refusing(refusal)),
+            Ok(()) => self.core.machine.policy.clone(),
+            Err(refusal) => Arc::new(self.core.machine.policy.refusing(refusal)),
         }
     }
 

@@ -178,7 +178,7 @@ fn scan(view: View, table: &Arc<Table>, partitions: Option<&[String]>, core: &Co
     let ids = |names: &[String]| {
         names.iter().map(|name| Ok(named_partition(table, name)?.id)).collect::<Result<HashSet<_>>>()
     };
-    let scan = TableScan::of(view, table.clone(), core.storage.clone(), partitions.map(ids).transpose()?);
+    let scan = TableScan::of(view, table.clone(), core.machine.storage.clone(), partitions.map(ids).transpose()?);
     Ok(NamedTable {
         column_spellings: scan.columns().iter().map(|column| column.name.clone()).collect(),
         provider: Arc::new(scan),

@@ -6,6 +6,7 @@ use wharf_catalog::{Aggregate, ColumnDefault, ColumnType, KeyModel, Principal, T
 use crate::access::AccountChange;
 use crate::export::{ExportCondition, ExportStatement};
 use crate::formats::FormatClauses;
+use crate::load::ResourceChange;
 use crate::properties::Properties;
 use crate::system::FixedListing;
 
@@ -57,6 +58,12 @@ pub(crate) enum Parsed {
     Use(String),
     Set(Vec<Assignment>),
     SetConfig(Properties),
+    /// ALTER SYSTEM ADD or DROP BACKEND.
+    Backends {
+        adds: bool,
+        addresses: Vec<String>,
+    },
+    Resource(String, ResourceChange),
     Kill {
         session: u32,
         /// Whether the connection ends too.
@@ -107,6 +114,7 @@ pub(crate) enum Show {
     Privileges,
     Config,
     Brokers,
+    Resources,
     Functions { full: bool },
     Exports { database: Option<String> },
     History(Name),
@@ -171,6 +179,8 @@ pub(crate) struct Load {
     pub is_dry_run: bool,
     pub label: Name,
     pub descriptions: Vec<Description>,
+    /// With one, `storage` is what the load changes of it.
+    pub resource: Option<String>,
     pub storage: Properties,
     pub properties: Properties,
     pub comment: Option<String>,

@@ -16,8 +16,8 @@ const BYTES_PER_SEPARATOR: u64 = 512;
 const MAX_SHOWN_TOKENS: usize = 2000;
 const MAX_SHOWN_STRING_BYTES: usize = 1000;
 /// One of these comes before any password or storage key.
-const SECRET_WORDS: [&str; 10] =
-    ["EXPORT", "FILES", "HDFS", "IDENTIFIED", "LOAD", "LOCAL", "OUTFILE", "PASSWORD", "PROPERTIES", "S3"];
+const SECRET_WORDS: [&str; 11] =
+    ["EXPORT", "FILES", "HDFS", "IDENTIFIED", "LOAD", "LOCAL", "OUTFILE", "PASSWORD", "PROPERTIES", "RESOURCE", "S3"];
 
 const OPERATOR_WORDS: [Keyword; 14] = {
     use Keyword::*;

@@ -2,7 +2,7 @@
 
 use chrono::NaiveDateTime;
 use serde_json::json;
-use wharf_catalog::{Job, JobFilter, JobState};
+use wharf_catalog::{BackendId, Job, JobFilter, JobState};
 
 use super::listing::wall_clock;
 use crate::access::Rights;
@@ -12,8 +12,6 @@ use crate::load::{describe_changes, describe_sample};
 use crate::zone::Zone;
 
 pub(super) const ERROR_LOG_PATH: &str = "/api/_load_error_log?file=";
-/// The one backend that a single server is.
-pub(super) const BACKEND_ID: i64 = 1;
 
 pub(super) struct JobView {
     pub job: Job,
@@ -85,11 +83,13 @@ impl JobView {
     /// Written by hand to keep the originals' order of keys.
     pub fn details(&self) -> String {
         let Job { id, state, rows, tasks, files, file_bytes, scanned_bytes, skipped_files, lanes, .. } = &self.job;
-        let backends = |is_listed: bool| match self.job.started_at_ms {
-            Some(_) => json!({ id.to_string(): Vec::from_iter(is_listed.then_some(BACKEND_ID)) }),
-            None => json!({}),
+        let (unfinished, all): (&[_], &[_]) = match (&self.job.backends[..], state) {
+            ([], JobState::Loading) => (&[BackendId::COORDINATOR], &[BackendId::COORDINATOR]),
+            ([], _) => (&[], &[BackendId::COORDINATOR]),
+            (all, _) => (&self.job.unfinished_backends, all),
         };
-        let (unfinished, all, scanned) = (backends(*state == JobState::Loading), backends(true), rows.scanned());
+        let listed = |backends| self.job.started_at_ms.map_or(json!({}), |_| json!({ id.to_string(): backends }));
+        let (unfinished, all, scanned) = (listed(unfinished), listed(all), rows.scanned());
         format!(
             r#"{{"Unfinished backends":{unfinished},"ScannedRows":{scanned},"TaskNumber":{tasks},"All backends":{all},"FileNumber":{files},"FileSize":{file_bytes},"ScanBytes":{scanned_bytes},"SkippedFileNumber":{skipped_files},"Lanes":{lanes}}}"#
         )

@@ -3,9 +3,8 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use wharf_catalog::{DataFile, Partition, PartitionId, Table};
+use wharf_catalog::{BackendId, DataFile, Partition, PartitionId, Table};
 
-use super::jobs::BACKEND_ID;
 use super::listing::Cell::{Number, Text};
 use super::listing::{Columns, in_memory, text};
 use super::relations::visible_tables;
@@ -40,7 +39,7 @@ impl Tablet {
 const TABLETS: Columns<Tablet> = &[
     ("TabletId", Number(|tablet| Some(tablet.partition.id.0))),
     ("ReplicaId", Number(|tablet| Some(tablet.partition.id.0))),
-    ("BackendId", Number(|_| Some(BACKEND_ID))),
+    ("BackendId", Number(|_| Some(BackendId::COORDINATOR.0))),
     ("SchemaHash", Number(|tablet| Some(tablet.table.schema_id.0.into()))),
     ("Version", Number(|tablet| Some(tablet.partition.version.0))),
     ("LstSuccessVersion", Number(|tablet| Some(tablet.partition.version.0))),

@@ -1,10 +1,13 @@
 //! A CRC-32 for each block of a file, so that a read verifies little more than it asks for.
 
 use std::fmt;
+use std::sync::Arc;
 
+use futures::{StreamExt, TryStreamExt, stream};
 use wharf_catalog::FileContents;
 
 use crate::error::{Error, Result};
+use crate::formats::Chunks;
 
 pub(crate) const BLOCK_BYTES: u64 = 32 << 10;
 
@@ -46,7 +49,7 @@ impl Checksums {
     }
 
     /// Fails unless the bytes were those of the file.
-    pub fn verify(self, record: &FileContents) -> Result<()> {
+    fn verify(self, record: &FileContents) -> Result<()> {
         if self.bytes != record.bytes {
             return Err(damaged(record, format_args!("it has {} bytes, and had {}", self.bytes, record.bytes)));
         }
@@ -57,7 +60,25 @@ impl Checksums {
     }
 }
 
-pub(super) fn bad_block(record: &FileContents, index: usize) -> Error {
+/// The same pieces, and then an error unless they were the file's.
+pub(crate) fn verified(pieces: Chunks, record: Arc<FileContents>) -> Chunks {
+    let checksums = Checksums::new(record.block_bytes);
+    let next = |(mut pieces, mut checksums, record): (Chunks, Checksums, Arc<FileContents>)| async move {
+        let Some(piece) = pieces.try_next().await? else { return checksums.verify(&record).map(|()| None) };
+        checksums.update(&piece);
+        Ok(Some((piece, (pieces, checksums, record))))
+    };
+    stream::try_unfold((pieces, checksums, record), next).boxed()
+}
+
+/// `bytes` begin at `offset`, where a block does, and end where one does.
+pub(super) fn verify_blocks(record: &FileContents, offset: u64, bytes: &[u8]) -> Result<()> {
+    let mut blocks = ((offset / record.block_bytes) as usize..).zip(bytes.chunks(record.block_bytes as usize));
+    let bad = blocks.find(|&(index, block)| record.checksums.get(index) != Some(&crc32fast::hash(block)));
+    bad.map_or(Ok(()), |(index, _)| Err(bad_block(record, index)))
+}
+
+fn bad_block(record: &FileContents, index: usize) -> Error {
     damaged(record, format_args!("block {index} fails its checksum"))
 }
 

@@ -120,15 +120,15 @@ impl PendingCommit {
         stored: &Files,
     ) -> Result<Resolution> {
         let (change, rewrite) = (&mut self.commit.tables[index], TransactionFiles::fresh(core, table.id));
-        self.commit.rewrites.push(rewrite.transaction.id);
+        self.commit.other_markers.push(rewrite.transaction.id);
         self.rewrites.push(rewrite.clone());
-        let limits = WriterLimits::new(core, 1, None, is_inline(change));
-        let mut writer = TableWriter::new(core, Arc::new(WriteTarget::new(table)), rewrite, 0, limits);
+        let limits = WriterLimits::new(&core.machine, 1, None, is_inline(change));
+        let mut writer = TableWriter::new(&core.machine, Arc::new(WriteTarget::new(table)), rewrite, 0, limits);
         let mut resolution = Resolution::default();
         for (stored, written) in by_partition(table, change, stored) {
-            let mut resolver = Resolver::new(&core.storage, table, &change.merge, stored, &written)?;
+            let mut resolver = Resolver::new(&core.machine.storage, table, &change.merge, stored, &written)?;
             if let Some(update) = &change.merge.partial {
-                complete_rows(&mut resolver, &core.storage, table, update, &mut writer).await?;
+                complete_rows(&mut resolver, &core.machine.storage, table, update, &mut writer).await?;
             }
             resolver.finish(&mut resolution).await?;
         }
@@ -202,7 +202,7 @@ async fn resolve(
     resolution: &mut Resolution,
 ) -> Result<()> {
     for (stored, written) in by_partition(table, change, stored) {
-        Resolver::new(&core.storage, table, &change.merge, stored, &written)?.finish(resolution).await?;
+        Resolver::new(&core.machine.storage, table, &change.merge, stored, &written)?.finish(resolution).await?;
     }
     Ok(())
 }

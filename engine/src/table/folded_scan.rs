@@ -49,7 +49,7 @@ pub(super) fn fold_rows(
         let folded_name = format!("{}({name})", aggregate.name());
         folds.push(fold(ident(&name), aggregate, &column.column_type, order)?.alias(&folded_name));
         outputs.push(match aggregate {
-            Aggregate::Sum => ScalarUDF::from(FitSum::new(column)).call(vec![ident(folded_name)]).alias(name),
+            Aggregate::Sum => fit_sum_function(column.clone()).call(vec![ident(folded_name)]).alias(name),
             _ => ident(folded_name).alias(name),
         });
     }
@@ -87,14 +87,19 @@ fn fold(value: Expr, aggregate: Aggregate, column_type: &ColumnType, order: &[&s
 /// Narrows a sum to its column's type, and fails where a cast would give NULL.
 #[derive(Debug, PartialEq)]
 struct FitSum {
+    /// Workers find functions by their names.
+    name: String,
     column: Column,
     signature: Signature,
 }
 
-impl FitSum {
-    fn new(column: &Column) -> Self {
-        Self { column: column.clone(), signature: Signature::any(1, Volatility::Immutable) }
-    }
+pub(crate) fn fit_sum_function(column: Column) -> ScalarUDF {
+    FitSum { name: format!("fit_sum_of_{}", column.name), column, signature: Signature::any(1, Volatility::Immutable) }
+        .into()
+}
+
+pub(crate) fn fitted_column(function: &ScalarUDF) -> Option<&Column> {
+    function.inner().downcast_ref::<FitSum>().map(|fit| &fit.column)
 }
 
 impl Eq for FitSum {}
@@ -107,7 +112,7 @@ impl Hash for FitSum {
 
 impl ScalarUDFImpl for FitSum {
     fn name(&self) -> &str {
-        "fit_sum"
+        &self.name
     }
 
     fn signature(&self) -> &Signature {

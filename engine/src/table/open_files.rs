@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::buffer::BooleanBuffer;
+use datafusion::common::runtime::SpawnedTask;
 use roaring::RoaringBitmap;
+use tempfile::TempPath;
 use wharf_catalog::{ColumnId, FileContents, KeyBlock, KeyModel, Scalar, Schema};
 
 use super::checksums::BLOCK_BYTES;
@@ -13,7 +15,8 @@ use super::encode::{EncodedRowGroup, FileEncoder, FileWriter};
 use super::keys::describe_blocks;
 use super::sink::FileSink;
 use super::sketch::Sketch;
-use super::{TransactionFiles, WriteTarget, order, statistics, tombstones};
+use super::uploads::Uploads;
+use super::{Place, TransactionFiles, WriteTarget, order, statistics, tombstones};
 use crate::error::{Error, Result};
 
 const MAX_FILE_BYTES: u64 = 256 << 20;
@@ -71,11 +74,15 @@ pub(super) struct OpenFiles {
     open: BTreeMap<u32, OpenFile>,
     open_row_groups: usize,
     closed: Vec<(u32, FileContents)>,
+    /// Set if the storage is remote.
+    uploads: Option<Uploads>,
 }
 
 struct OpenFile {
     writer: FileWriter<FileSink>,
     path: String,
+    /// Where it is until it has been uploaded.
+    scratch: Option<TempPath>,
     rank: i64,
     row_groups: Vec<u32>,
     marks: KeyMarks,
@@ -88,10 +95,19 @@ impl OpenFiles {
     /// Ranks follow the order of the source: by `lane`, and then as files are started.
     pub fn new(target: Arc<WriteTarget>, transaction: Arc<TransactionFiles>, lane: usize) -> Self {
         let next_rank = (lane as i64) << 32;
-        Self { target, transaction, next_rank, open: BTreeMap::new(), open_row_groups: 0, closed: Vec::new() }
+        let uploads = match &transaction.storage.place {
+            Place::Remote(files) => Some(Uploads::new(files.clone())),
+            Place::Disk(_) => None,
+        };
+        Self { target, transaction, next_rank, open: BTreeMap::new(), open_row_groups: 0, closed: Vec::new(), uploads }
     }
 
-    pub fn append(&mut self, encoder: &FileEncoder, row_group: EncodedRowGroup, placement: Placement) -> Result<()> {
+    pub async fn append(
+        &mut self,
+        encoder: &FileEncoder,
+        row_group: EncodedRowGroup,
+        placement: Placement,
+    ) -> Result<()> {
         let Placement { partition, first_key, last_key, rows, marks } = placement;
         let needs_order = self.target.schema.model != KeyModel::Duplicate;
         let breaks_order = |file: &OpenFile| first_key < file.last_key;
@@ -119,22 +135,28 @@ impl OpenFiles {
         let is_full = file.writer.bytes_written() >= MAX_FILE_BYTES || start + rows >= MAX_FILE_ROWS;
         self.open.insert(partition, file);
         if self.open_row_groups * self.target.schema.columns.len() > MAX_OPEN_CHUNKS {
-            self.close_all()
+            self.close_all()?;
         } else if is_full {
-            self.close(partition)
-        } else {
-            Ok(())
+            self.close(partition)?;
         }
+        if let Some(uploads) = &mut self.uploads { uploads.make_room().await } else { Ok(()) }
     }
 
-    /// Closes and syncs every file. Each comes with the index of its partition.
-    pub fn finish(mut self) -> Result<Vec<(u32, FileContents)>> {
-        self.close_all()?;
-        let paths: Vec<_> = self.closed.iter().map(|(_, contents)| contents.path.as_str()).collect();
-        if !self.is_all_inline() {
-            self.transaction.sync(self.target.table, &paths)?;
+    /// Closes every file and makes it durable. Each comes with the index of its partition.
+    pub async fn finish(mut self) -> Result<Vec<(u32, FileContents)>> {
+        if self.is_all_inline() {
+            return Ok(self.closed);
         }
-        Ok(self.closed)
+        let close = move || {
+            self.close_all()?;
+            let paths: Vec<_> = self.closed.iter().map(|(_, contents)| contents.path.as_str()).collect();
+            self.transaction.sync(self.target.table, &paths).map(|()| (self.closed, self.uploads))
+        };
+        let (closed, uploads) = SpawnedTask::spawn_blocking(close).join().await??;
+        if let Some(uploads) = uploads {
+            uploads.finish().await?;
+        }
+        Ok(closed)
     }
 
     /// Names inline rows, which take the place of a file.
@@ -143,7 +165,7 @@ impl OpenFiles {
         self.closed.push((partition, FileContents { path, rank, ..contents }));
     }
 
-    pub fn is_all_inline(&self) -> bool {
+    fn is_all_inline(&self) -> bool {
         self.open.is_empty() && self.closed.iter().all(|(_, contents)| contents.inline.is_some())
     }
 
@@ -155,11 +177,14 @@ impl OpenFiles {
     fn start(&mut self, encoder: &FileEncoder) -> Result<OpenFile> {
         let (path, rank) = self.next_name();
         let (full_path, file) = self.transaction.create(&path)?;
+        let scratch = self.uploads.is_some().then(|| TempPath::try_from_path(&full_path));
+        let scratch = scratch.transpose().map_err(Error::storage)?;
         let sink = FileSink::new(full_path, (self.open.len() < MAX_DESCRIPTORS).then_some(file));
         let writer = encoder.start_file(sink)?;
         Ok(OpenFile {
             writer,
             path,
+            scratch,
             rank,
             row_groups: Vec::new(),
             marks: KeyMarks::default(),
@@ -174,7 +199,7 @@ impl OpenFiles {
     }
 
     fn close(&mut self, partition: u32) -> Result<()> {
-        let Some(OpenFile { writer, path, rank, row_groups, marks, sketches, sorted, .. }) =
+        let Some(OpenFile { writer, path, scratch, rank, row_groups, marks, sketches, sorted, .. }) =
             self.open.remove(&partition)
         else {
             return Ok(());
@@ -182,6 +207,9 @@ impl OpenFiles {
         self.open_row_groups -= row_groups.len();
         let (sink, footer) = writer.finish()?;
         let (bytes, checksums) = sink.finish().map_err(Error::storage)?;
+        if let Some((uploads, scratch)) = self.uploads.as_mut().zip(scratch) {
+            uploads.start(scratch, path.clone());
+        }
         let contents = FileContents {
             path,
             rank,

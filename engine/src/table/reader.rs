@@ -1,7 +1,7 @@
 //! Reads the bytes of a table file, and verifies every block that a read touches.
 //!
-//! Reads block the calling thread. Nearly all come from the page cache, and take less time than
-//! handing them to another thread would.
+//! Reads from a disk block the calling thread. Nearly all come from the page cache, and take less time than
+//! handing them to another thread would. Remote files are fetched and cached in segments.
 
 use std::collections::HashMap;
 use std::fs::File;
@@ -12,20 +12,22 @@ use std::{fmt, io};
 
 use arrow::datatypes::DataType;
 use bytes::Bytes;
-use futures::future::{self, BoxFuture};
-use futures::{FutureExt, TryFutureExt};
+use futures::future::BoxFuture;
+use futures::{FutureExt, StreamExt, TryFutureExt, TryStreamExt, stream};
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
 use parquet::arrow::async_reader::AsyncFileReader;
 use parquet::errors::ParquetError;
 use parquet::file::metadata::{PageIndexPolicy, ParquetMetaData, ParquetMetaDataReader};
 use wharf_catalog::{Column, ColumnId, FileContents};
 
-use super::checksums::{bad_block, damaged};
-use super::{Storage, column_named};
+use super::checksums::{damaged, verify_blocks};
+use super::{Place, RemoteFiles, Storage, column_named};
 use crate::error::{Error, Result};
 use crate::values::arrow_type;
 
 const FOOTER_GUESS_BYTES: usize = 64 << 10;
+const SEGMENT_BYTES: u64 = 128 << 10;
+pub(super) const CONCURRENT_READS: usize = 16;
 
 pub(super) struct Footer {
     pub metadata: ArrowReaderMetadata,
@@ -56,13 +58,17 @@ impl Footer {
 pub(super) struct VerifyingReader {
     pub storage: Arc<Storage>,
     pub record: Arc<FileContents>,
-    file: Arc<File>,
+    /// None in remote storage.
+    file: Option<Arc<File>>,
 }
 
 impl VerifyingReader {
     pub fn open(storage: &Arc<Storage>, record: &Arc<FileContents>) -> Result<Self> {
-        let file = File::open(storage.path_of(record)).map_err(|error| damaged(record, error))?;
-        Ok(Self { storage: storage.clone(), record: record.clone(), file: Arc::new(file) })
+        let file = match &storage.place {
+            Place::Disk(root) => Some(File::open(root.join(&record.path)).map_err(|error| damaged(record, error))?),
+            Place::Remote(_) => None,
+        };
+        Ok(Self { storage: storage.clone(), record: record.clone(), file: file.map(Arc::new) })
     }
 
     pub async fn footer(&self) -> Result<Arc<Footer>> {
@@ -77,25 +83,60 @@ impl VerifyingReader {
         Ok(footer)
     }
 
-    /// The bytes from the start of `range` to the end of the block in which it ends.
+    pub fn is_remote(&self) -> bool {
+        self.file.is_none()
+    }
+
+    /// The bytes from the start of `range` to the end of the block in which it ends. The file must be on disk.
     pub fn read_at_least(&self, range: Range<u64>) -> Result<Bytes> {
-        let FileContents { bytes: file_bytes, block_bytes, checksums, .. } = &*self.record;
-        if range.start > range.end || range.end > *file_bytes {
-            return Err(self.damaged("it refers to bytes past its end"));
-        }
-        let first_block = range.start / block_bytes;
-        let (start, end) = (first_block * block_bytes, range.end.next_multiple_of(*block_bytes).min(*file_bytes));
+        let file = self.file.as_ref().ok_or_else(|| self.damaged("a page lies outside its column"))?;
+        let Range { start, end } = self.widened(&range, self.record.block_bytes)?;
         let mut bytes = vec![0; (end - start) as usize];
-        self.file.read_exact_at(&mut bytes, start).map_err(|error| match error.kind() {
+        file.read_exact_at(&mut bytes, start).map_err(|error| match error.kind() {
             io::ErrorKind::UnexpectedEof => self.damaged("it is shorter than when it was written"),
             _ => self.damaged(error),
         })?;
-        for (index, block) in (first_block as usize..).zip(bytes.chunks(*block_bytes as usize)) {
-            if checksums.get(index) != Some(&crc32fast::hash(block)) {
-                return Err(bad_block(&self.record, index));
+        verify_blocks(&self.record, start, &bytes)?;
+        Ok(Bytes::from(bytes).slice((range.start - start) as usize..))
+    }
+
+    /// Wherever the file is.
+    pub async fn read(&self, range: Range<u64>) -> Result<Bytes> {
+        let bytes = match &self.storage.place {
+            Place::Disk(_) => self.read_at_least(range.clone())?,
+            Place::Remote(files) => self.fetch_at_least(files, range.clone()).await?,
+        };
+        Ok(bytes.slice(..(range.end - range.start) as usize))
+    }
+
+    /// One request gets whatever the cache lacks.
+    async fn fetch_at_least(&self, files: &RemoteFiles, range: Range<u64>) -> Result<Bytes> {
+        let (segment_bytes, cache) = (SEGMENT_BYTES.next_multiple_of(self.record.block_bytes), &self.storage.segments);
+        let span = self.widened(&range, segment_bytes)?;
+        let starts = span.clone().step_by(segment_bytes as usize);
+        let mut segments: Vec<_> = starts.map(|start| (start, cache.get(&self.record, start))).collect();
+        let mut missing = segments.iter().filter(|(_, cached)| cached.is_none()).map(|(start, _)| *start);
+        if let Some(first) = missing.next() {
+            let end = span.end.min(missing.next_back().unwrap_or(first) + segment_bytes);
+            let fetched = files.read(&self.record.path, first..end).await?;
+            verify_blocks(&self.record, first, &fetched)?;
+            let places = segments.iter_mut().skip_while(|(start, _)| *start < first);
+            for ((start, cached), segment) in places.zip(fetched.chunks(segment_bytes as usize)) {
+                // A copy, or one segment would keep the whole reply in memory.
+                cache.put(&self.record, *start, cached.insert(Bytes::copy_from_slice(segment)).clone(), segment.len());
             }
         }
-        Ok(Bytes::from(bytes).slice((range.start - start) as usize..))
+        let segments: Vec<_> = segments.into_iter().filter_map(|(_, segment)| segment).collect();
+        let bytes = if let [only] = &segments[..] { only.clone() } else { segments.concat().into() };
+        Ok(bytes.slice((range.start - span.start) as usize..))
+    }
+
+    /// To multiples of `unit`, or to the end of the file.
+    fn widened(&self, range: &Range<u64>, unit: u64) -> Result<Range<u64>> {
+        if range.start > range.end || range.end > self.record.bytes {
+            return Err(self.damaged("it refers to bytes past its end"));
+        }
+        Ok(range.start / unit * unit..range.end.next_multiple_of(unit).min(self.record.bytes))
     }
 
     pub fn damaged(&self, cause: impl fmt::Display) -> Error {
@@ -109,21 +150,24 @@ fn for_parquet(error: Error) -> ParquetError {
 
 impl AsyncFileReader for VerifyingReader {
     fn get_bytes(&mut self, range: Range<u64>) -> BoxFuture<'_, Result<Bytes, ParquetError>> {
-        let bytes = self.read_at_least(range.clone()).map(|bytes| bytes.slice(..(range.end - range.start) as usize));
-        future::ready(bytes.map_err(for_parquet)).boxed()
+        self.read(range).map_err(for_parquet).boxed()
     }
 
     /// Neighbouring pages are read together, so that their blocks are verified once.
     fn get_byte_ranges(&mut self, ranges: Vec<Range<u64>>) -> BoxFuture<'_, Result<Vec<Bytes>, ParquetError>> {
-        let read = || {
-            let mut parts = Vec::with_capacity(ranges.len());
-            for run in ranges.chunk_by(|range, next| range.end == next.start && next.start <= next.end) {
-                let mut bytes = self.read_at_least(run[0].start..run[run.len() - 1].end)?;
+        let read = async move {
+            let runs: Vec<_> =
+                ranges.chunk_by(|range, next| range.end == next.start && next.start <= next.end).collect();
+            let reads: Vec<_> = runs.iter().map(|run| self.read(run[0].start..run[run.len() - 1].end)).collect();
+            let (mut reads, mut parts) =
+                (stream::iter(reads).buffered(CONCURRENT_READS), Vec::with_capacity(ranges.len()));
+            for run in runs {
+                let mut bytes = reads.try_next().await?.unwrap_or_default();
                 parts.extend(run.iter().map(|range| bytes.split_to((range.end - range.start) as usize)));
             }
             Ok(parts)
         };
-        future::ready(read().map_err(for_parquet)).boxed()
+        read.map_err(for_parquet).boxed()
     }
 
     fn get_metadata<'a>(

@@ -17,8 +17,9 @@ use wharf_catalog::{KeyModel, NewFile, PartitionSpec, Scalar, Schema, SchemaId, 
 use super::encode::{EncodedRowGroup, FileEncoder};
 use super::open_files::{KeyMarks, OpenFiles, Placement};
 use super::{Router, TransactionFiles, fold, inline, loose_batch, narrow, order, stored_schema};
-use crate::engine::Core;
 use crate::error::Result;
+use crate::machine::Machine;
+use crate::memory::Thrift;
 use crate::overlap;
 
 const ROW_GROUP_ROWS: usize = 128 << 10;
@@ -51,7 +52,7 @@ impl WriteTarget {
     }
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct WriterLimits {
     pub buffer_bytes: usize,
     /// Where the transaction has fewer writers, the other cores encode while they read on.
@@ -61,11 +62,11 @@ pub(crate) struct WriterLimits {
 
 impl WriterLimits {
     /// For each of `lanes` writers that share `memory_bytes`.
-    pub fn new(core: &Core, lanes: usize, memory_bytes: Option<u64>, may_inline: bool) -> Self {
-        let memory = memory_bytes.unwrap_or(u64::MAX).min(core.memory_limit_bytes);
+    pub fn new(machine: &Machine, lanes: usize, memory_bytes: Option<u64>, may_inline: bool) -> Self {
+        let memory = memory_bytes.unwrap_or(u64::MAX).min(machine.memory_limit_bytes);
         Self {
             buffer_bytes: (memory / lanes as u64 / BUFFERS_PER_LANE).min(MAX_BUFFER_BYTES) as usize,
-            cores: core.cores,
+            cores: machine.cores,
             may_inline,
         }
     }
@@ -105,7 +106,7 @@ struct Buffer {
 
 impl TableWriter {
     pub fn new(
-        core: &Core,
+        machine: &Machine,
         target: Arc<WriteTarget>,
         transaction: Arc<TransactionFiles>,
         lane: usize,
@@ -118,7 +119,7 @@ impl TableWriter {
             limits,
             reservation: MemoryConsumer::new(format!("load into {}", target.name))
                 .with_can_spill(true)
-                .register(core.memory_pool()),
+                .register(&machine.memory.pool(Thrift::Usual)),
             router: Router::new(&target),
             buffer: Buffer::default(),
             rows_in_order: 0,
@@ -199,10 +200,7 @@ impl TableWriter {
         self.store_encoded(0).await?;
         let Self { files, router, company, .. } = self;
         drop(company);
-        let files = match files.is_all_inline() {
-            true => files.finish()?,
-            false => SpawnedTask::spawn_blocking(|| files.finish()).join().await??,
-        };
+        let files = files.finish().await?;
         let describe = |(partition, contents)| NewFile {
             partition: router.partition(partition).clone(),
             contents: Arc::new(contents),
@@ -276,7 +274,7 @@ impl TableWriter {
         let ahead = (2 * spare_cores).min(MAX_ENCODE_AHEAD);
         if ahead == 0 {
             self.store_encoded(0).await?;
-            self.files.append(&encoder, encoder.encode_row_group(&batches)?, placement)?;
+            self.files.append(&encoder, encoder.encode_row_group(&batches)?, placement).await?;
             // A place to stop, if the load was cancelled.
             tokio::task::yield_now().await;
             return Ok(());
@@ -291,7 +289,7 @@ impl TableWriter {
             && let Some(encoder) = &self.encoder
             && let Some((task, placement)) = self.encoding.pop_front()
         {
-            self.files.append(encoder, task.join().await??, placement)?;
+            self.files.append(encoder, task.join().await??, placement).await?;
         }
         Ok(())
     }

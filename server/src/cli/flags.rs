@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv4Addr};
 use std::num::NonZeroU16;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
-use std::{env, fs, io};
+use std::{env, io};
 
 use axum::http::uri::Authority;
 use clap::Args;
@@ -13,19 +13,19 @@ use clap::builder::BoolishValueParser;
 use serde::Deserialize;
 use wharf_engine::Options;
 
+use super::config::{Config, file_roots, read_pem, storage_properties};
 use super::memory_size::MemorySize;
 use super::process::release_memory;
 use crate::Settings;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::mysql::Tls;
 use crate::settings::SocketLimits;
-
-const DEFAULT_MEMORY_LIMIT_BYTES: u64 = 4 << 30;
 
 /// The flags, and also the keys of the config file.
 #[derive(Args, Default, Deserialize)]
 #[command(about = None, long_about = None)]
-#[command(after_help = "WHARF_ROOT_PASSWORD gives root a password at the first start. WHARF_LOG sets the log level.")]
+#[command(after_help = "WHARF_ROOT_PASSWORD gives root a password at the first start. WHARF_LOG sets the log level. \
+    The keys for --storage come from AWS_ACCESS_KEY_ID and its like, or from the config file's [storage_properties].")]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Flags {
     /// Where tables and the catalog are kept [default: ./wharf-data]
@@ -72,7 +72,7 @@ pub(super) struct Flags {
     /// Let a load that gives no keys use this machine's cloud role
     #[arg(long, env = "WHARF_ALLOW_INSTANCE_ROLE", value_name = "BOOL", value_parser = BoolishValueParser::new())]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
-    allow_instance_role: Option<bool>,
+    pub(super) allow_instance_role: Option<bool>,
     /// A HOST, HOST:PORT or *.DOMAIN that statements may reach, or 'none'; repeat for more [default: any]
     #[arg(long, env = "WHARF_ALLOWED_ENDPOINT", value_name = "HOST", value_delimiter = ',')]
     allowed_endpoint: Vec<String>,
@@ -88,6 +88,21 @@ pub(super) struct Flags {
     /// How long an HTTP connection stays open between requests [default: 300]
     #[arg(long, env = "WHARF_HTTP_IDLE_TIMEOUT", value_name = "SECONDS")]
     http_idle_timeout: Option<NonZeroU16>,
+    /// Keep table files in S3 or HDFS, at a URL such as s3://bucket/prefix. The data directory remembers it
+    #[arg(long, env = "WHARF_STORAGE", value_name = "URL")]
+    pub(super) storage: Option<String>,
+    /// The workers that run loads, exports and large queries, separated by ','
+    #[arg(long, env = "WHARF_WORKERS", value_name = "HOST:PORT", value_delimiter = ',')]
+    workers: Vec<String>,
+    /// The secret that the workers were started with
+    #[arg(long, env = "WHARF_CLUSTER_TOKEN", value_name = "TOKEN", hide_env_values = true, allow_hyphen_values = true)]
+    cluster_token: Option<String>,
+    /// Call workers over TLS, and check their certificates against those in this PEM file
+    #[arg(long, env = "WHARF_CLUSTER_CA", value_name = "FILE")]
+    cluster_ca: Option<PathBuf>,
+    /// The storage properties of `--storage`. No statement can borrow them.
+    #[arg(skip)]
+    pub(super) storage_properties: BTreeMap<String, String>,
     /// The storage properties of `wharf backup` and `wharf restore`. No statement can borrow them.
     #[arg(skip)]
     pub(super) backup_storage: BTreeMap<String, String>,
@@ -99,19 +114,21 @@ pub(super) struct Flags {
 
 impl Flags {
     pub(super) fn into_settings(self, default_data_dir: PathBuf) -> Result<Settings> {
-        let file = self.config.as_deref().map(Self::read).transpose()?.unwrap_or_default();
+        let file = Self::read(self.config.as_deref())?;
         let mut engine = Options::new(self.data_dir.or(file.data_dir).unwrap_or(default_data_dir));
-        let mut file_roots = [self.file_root, file_roots_from_environment(), file.file_root].into_iter();
-        engine.file_roots = match file_roots.find(|roots| !roots.is_empty()) {
-            Some(roots) => roots,
-            None => vec![env::current_dir()?],
-        };
+        engine.file_roots = file_roots(self.file_root, file.file_root)?;
         engine.memory_limit_bytes =
-            self.memory_limit.or(file.memory_limit).map_or(DEFAULT_MEMORY_LIMIT_BYTES, MemorySize::bytes);
+            self.memory_limit.or(file.memory_limit).map_or(engine.memory_limit_bytes, MemorySize::bytes);
         engine.time_zone = self.time_zone.or(file.time_zone).unwrap_or_else(|| "UTC".to_owned());
         engine.allow_instance_role = self.allow_instance_role.or(file.allow_instance_role).unwrap_or(false);
         engine.root_password = root_password()?;
         engine.release_memory = Some(release_memory);
+        engine.storage = self.storage.or(file.storage);
+        engine.storage_properties = storage_properties(file.storage_properties);
+        engine.workers = if self.workers.is_empty() { file.workers } else { self.workers };
+        engine.cluster_token = self.cluster_token.or(file.cluster_token);
+        engine.cluster_ca =
+            self.cluster_ca.or(file.cluster_ca).map(|path| read_pem("--cluster-ca", &path)).transpose()?;
         let endpoints = [self.allowed_endpoint, file.allowed_endpoint].into_iter().find(|list| !list.is_empty());
         engine.allowed_endpoints = endpoints.map(|list| list.into_iter().filter(|host| host != "none").collect());
         let seconds =
@@ -143,22 +160,12 @@ impl Flags {
             )?,
         })
     }
+}
 
-    /// Reads a config file, whose relative paths start from its own directory.
-    pub(super) fn read(path: &Path) -> Result<Self> {
-        let unusable = |reason| Error::Config { path: path.to_owned(), reason };
-        let text = fs::read_to_string(path).map_err(|error| unusable(error.to_string()))?;
-        // The parser's full report quotes the line, which may hold a misplaced secret.
-        let mut flags: Self = toml::from_str(&text).map_err(|error| {
-            let offset = error.span().map_or(0, |span| span.start);
-            let line = 1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
-            unusable(format!("line {line}: {}", error.message()))
-        })?;
-        let paths = [&mut flags.data_dir, &mut flags.tls_cert, &mut flags.tls_key].into_iter().flatten();
-        for relative in paths.chain(&mut flags.file_root) {
-            *relative = path.parent().unwrap_or(path).join(&relative);
-        }
-        Ok(flags)
+impl Config for Flags {
+    fn paths(&mut self) -> impl Iterator<Item = &mut PathBuf> {
+        let files = [&mut self.data_dir, &mut self.tls_cert, &mut self.tls_key, &mut self.cluster_ca];
+        files.into_iter().flatten().chain(&mut self.file_root)
     }
 }
 
@@ -168,12 +175,6 @@ fn host_and_port(text: &str) -> io::Result<Authority> {
         .ok()
         .filter(|address| address.port().is_some() && !address.host().is_empty() && !text.contains('@'));
     address.ok_or_else(|| io::Error::other("--advertised-address must be HOST:PORT, such as wharf.example.com:8040"))
-}
-
-/// Not left to clap, which would split the flag's values at `:` too.
-fn file_roots_from_environment() -> Vec<PathBuf> {
-    let list = env::var_os("WHARF_FILE_ROOT").unwrap_or_default();
-    env::split_paths(&list).filter(|root| !root.as_os_str().is_empty()).collect()
 }
 
 /// It has no flag, because other users of the machine can read a command line.

@@ -1,9 +1,11 @@
 //! The command line.
 
+mod config;
 mod flags;
 mod memory_size;
 mod process;
 mod upkeep;
+mod worker;
 
 use std::io::{self, Write};
 use std::num::NonZeroUsize;
@@ -12,10 +14,12 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::level_filters::LevelFilter;
+use wharf_engine::{Worker, WorkerOptions};
 
 use self::flags::Flags;
 use self::process::{allow_all_descriptors, log_to_stderr};
 use self::upkeep::{Directory, KEYS_HELP};
+use self::worker::WorkerFlags;
 use crate::demo::{self, Demo};
 use crate::error::Result;
 use crate::{Server, Settings};
@@ -35,6 +39,8 @@ struct CommandLine {
 enum Command {
     /// Serve a data directory over the MySQL protocol and HTTP
     Serve(Flags),
+    /// Run shares of a server's loads, exports and queries. It holds no state
+    Worker(WorkerFlags),
     /// Generate TPC-DS customers, load and query them, and keep serving
     ///
     /// The data directory is temporary unless one is given.
@@ -67,6 +73,9 @@ enum Command {
         /// The name that `wharf backup` printed [default: the newest]
         #[arg(long, value_name = "NAME")]
         backup: Option<String>,
+        /// Put the table files at this URL in S3 or HDFS [default: in the data directory]
+        #[arg(long, env = "WHARF_STORAGE", value_name = "URL")]
+        storage: Option<String>,
         #[command(flatten)]
         directory: Directory,
     },
@@ -91,6 +100,10 @@ fn run(command: Command) -> Result<()> {
             log_to_stderr(LevelFilter::INFO);
             runtime.block_on(serve(flags.into_settings(DEFAULT_DATA_DIR.into())?, None))
         }
+        Command::Worker(flags) => {
+            log_to_stderr(LevelFilter::INFO);
+            runtime.block_on(work(flags.into_options()?))
+        }
         Command::Demo { rows, flags } => {
             log_to_stderr(LevelFilter::WARN);
             let demo = Demo::new(rows)?;
@@ -98,16 +111,16 @@ fn run(command: Command) -> Result<()> {
             settings.engine.file_roots.push(demo.source_dir());
             runtime.block_on(serve(settings, Some(&demo)))
         }
-        Command::Check(directory) => directory.check(),
+        Command::Check(directory) => runtime.block_on(directory.check()),
         Command::Backup { destination, keep, directory } => runtime.block_on(directory.back_up(destination, keep)),
-        Command::Restore { source, backup, directory } => runtime.block_on(directory.restore(source, backup)),
+        Command::Restore { source, backup, storage, directory } => {
+            runtime.block_on(directory.restore(source, backup, storage))
+        }
     }
 }
 
 async fn serve(settings: Settings, demo: Option<&Demo>) -> Result<()> {
-    // Installed first, so that a signal during start-up also ends in a clean stop.
-    let mut terminate = signal(SignalKind::terminate())?;
-    let mut interrupt = signal(SignalKind::interrupt())?;
+    let stop = stop_signal()?;
     allow_all_descriptors();
     let server = Server::start(settings).await?;
     let serving = async {
@@ -119,10 +132,31 @@ async fn serve(settings: Settings, demo: Option<&Demo>) -> Result<()> {
     };
     let ended = tokio::select! {
         failed = serving => failed,
-        _ = terminate.recv() => Ok(()),
-        _ = interrupt.recv() => Ok(()),
+        () = stop => Ok(()),
     };
     tracing::info!("stopping");
     server.stop().await;
     ended
+}
+
+async fn work(options: WorkerOptions) -> Result<()> {
+    let stop = stop_signal()?;
+    allow_all_descriptors();
+    let worker = Worker::start(options)?;
+    writeln!(io::stdout(), "Wharf worker is ready: {}", worker.address())?;
+    stop.await;
+    tracing::info!("stopping");
+    worker.stop().await;
+    Ok(())
+}
+
+/// Call it first, so that a signal during start-up also ends in a clean stop.
+fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
 }

@@ -1,31 +1,21 @@
 //! `wharf check`, `wharf backup` and `wharf restore`, which work on a data directory and need no server.
 
-use std::env;
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::Args;
 use indicatif::HumanBytes;
-use wharf_engine::{BackupPlace, BackupReport};
+use wharf_engine::{BackupPlace, BackupReport, Options};
 
 use super::DEFAULT_DATA_DIR;
+use super::config::{Config, storage_properties};
 use super::flags::Flags;
 use crate::error::{Error, Result};
 
 pub(super) const KEYS_HELP: &str = "Keys come from the config file's [backup_storage], which takes a load's properties, \
     or else from AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, AWS_SESSION_TOKEN, AWS_ENDPOINT_URL and AWS_REGION.";
-
-/// Later ones win.
-const VARIABLES: [(&str, &str); 7] = [
-    ("AWS_ACCESS_KEY_ID", "aws.s3.access_key"),
-    ("AWS_SECRET_ACCESS_KEY", "aws.s3.secret_key"),
-    ("AWS_SESSION_TOKEN", "aws.s3.session_token"),
-    ("AWS_ENDPOINT_URL", "aws.s3.endpoint"),
-    ("AWS_ENDPOINT_URL_S3", "aws.s3.endpoint"),
-    ("AWS_DEFAULT_REGION", "aws.s3.region"),
-    ("AWS_REGION", "aws.s3.region"),
-];
 
 #[derive(Args)]
 #[command(about = None, long_about = None)]
@@ -39,8 +29,8 @@ pub(super) struct Directory {
 }
 
 impl Directory {
-    pub(super) fn check(self) -> Result<()> {
-        let (report, mut out) = (wharf_engine::check(&self.resolve()?.0)?, io::stdout().lock());
+    pub(super) async fn check(self) -> Result<()> {
+        let (report, mut out) = (wharf_engine::check(&self.resolve()?.0).await?, io::stdout().lock());
         report.problems.iter().try_for_each(|problem| writeln!(out, "{problem}"))?;
         let (files, bytes, problems) = (report.files, HumanBytes(report.bytes), report.problems.len());
         writeln!(out, "Checked the catalog and {files} files ({bytes}). Problems: {problems}")?;
@@ -48,8 +38,8 @@ impl Directory {
     }
 
     pub(super) async fn back_up(self, location: String, keep: Option<NonZeroUsize>) -> Result<()> {
-        let (data_dir, config) = self.resolve()?;
-        let report = wharf_engine::back_up(&data_dir, &place(location, config)?, keep).await?;
+        let (options, config) = self.resolve()?;
+        let report = wharf_engine::back_up(&options, &place(location, config)?, keep).await?;
         let BackupReport { name, files, copied_files, copied_bytes, .. } = report;
         let copied = HumanBytes(copied_bytes);
         Ok(writeln!(
@@ -58,31 +48,32 @@ impl Directory {
         )?)
     }
 
-    pub(super) async fn restore(self, location: String, name: Option<String>) -> Result<()> {
-        let (data_dir, config) = self.resolve()?;
-        let report = wharf_engine::restore(&place(location, config)?, name.as_deref(), &data_dir).await?;
-        let (BackupReport { name, files, copied_bytes, .. }, data_dir) = (report, data_dir.display());
+    pub(super) async fn restore(self, location: String, name: Option<String>, storage: Option<String>) -> Result<()> {
+        let (mut options, config) = self.resolve()?;
+        options.storage = storage.or(options.storage);
+        let report = wharf_engine::restore(&place(location, config)?, name.as_deref(), &options).await?;
+        let (BackupReport { name, files, copied_bytes, .. }, data_dir) = (report, options.data_dir.display());
         let copied = HumanBytes(copied_bytes);
         Ok(writeln!(io::stdout(), "Restored backup {name} into {data_dir}: the catalog and {files} files ({copied})")?)
     }
 
-    fn resolve(self) -> Result<(PathBuf, Flags)> {
-        let mut config = self.config.as_deref().map(Flags::read).transpose()?.unwrap_or_default();
-        Ok((self.data_dir.or(config.data_dir.take()).unwrap_or_else(|| DEFAULT_DATA_DIR.into()), config))
+    /// Comes with the storage properties of backups.
+    fn resolve(self) -> Result<(Options, BTreeMap<String, String>)> {
+        let config = Flags::read(self.config.as_deref())?;
+        let mut options = Options::new(self.data_dir.or(config.data_dir).unwrap_or_else(|| DEFAULT_DATA_DIR.into()));
+        options.storage = config.storage;
+        options.storage_properties = storage_properties(config.storage_properties);
+        options.allow_instance_role = config.allow_instance_role.unwrap_or(false);
+        Ok((options, config.backup_storage))
     }
 }
 
-/// The two sources of keys are never mixed, or one's token could go with the other's key.
-fn place(location: String, config: Flags) -> Result<BackupPlace> {
-    let mut place = BackupPlace::default();
-    place.properties = config.backup_storage.into_iter().collect();
-    if place.properties.is_empty() && location.starts_with("s3") && location.contains("://") {
-        let given = |(variable, property): (_, &str)| Some((property.to_owned(), env::var(variable).ok()?));
-        place.properties = VARIABLES.into_iter().filter_map(given).collect();
-        if VARIABLES[..2].iter().any(|(variable, _)| env::var_os(variable).is_none()) {
-            let advice = "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or give a config file with [backup_storage]";
-            return Err(io::Error::other(format!("there are no keys for the bucket; {advice}")).into());
-        }
+fn place(location: String, of_file: BTreeMap<String, String>) -> Result<BackupPlace> {
+    let (mut place, is_s3) = (BackupPlace::default(), location.starts_with("s3") && location.contains("://"));
+    place.properties = if is_s3 { storage_properties(of_file) } else { of_file.into_iter().collect() };
+    if is_s3 && place.properties.is_empty() {
+        let advice = "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or give a config file with [backup_storage]";
+        return Err(io::Error::other(format!("there are no keys for the bucket; {advice}")).into());
     }
     place.location = location;
     Ok(place)

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::csv::Dialect;
@@ -14,7 +15,7 @@ const CSV_CODECS: &[Codec] = &[Codec::None, Codec::Gzip, Codec::Zstd, Codec::Lz4
 const ORC_CODECS: &[Codec] = &[Codec::RawDeflate, Codec::Zstd, Codec::Snappy, Codec::Lz4Block, Codec::None];
 const PARQUET_CODECS: &[Codec] = &[Codec::Snappy, Codec::Zstd, Codec::Gzip, Codec::Lz4Block, Codec::None];
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum OutputFormat {
     Csv(Box<Dialect>),
     Orc(Codec),

@@ -14,6 +14,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, RecordBatch};
 use arrow::datatypes::{Field, Schema, SchemaRef};
 use bytes::Bytes;
+use serde::{Deserialize, Serialize};
 use wharf_catalog::ColumnType;
 
 pub(crate) use self::format::OutputFormat;
@@ -22,7 +23,7 @@ use crate::table::encode::{EncodedRowGroup, FileEncoder, FileWriter};
 use crate::values::{arrow_type, convert, out_of_bounds, text_at};
 use crate::zone::Zone;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct OutputColumn {
     pub name: String,
     pub column_type: ColumnType,

@@ -10,6 +10,8 @@ use serde::{Deserialize, Serialize};
 use crate::error::Result;
 use crate::operator::{Batches, Call, Operator, Plan, execute};
 
+pub(super) const NAME: &str = "ChainExec";
+
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Chain {
     inputs: usize,
@@ -32,7 +34,7 @@ impl fmt::Display for Chain {
 
 impl Operator for Chain {
     fn name(&self) -> &str {
-        "ChainExec"
+        NAME
     }
 
     fn execute(self: Arc<Self>, lane: usize, Call { inputs, task, .. }: Call) -> Result<Batches> {

@@ -5,22 +5,22 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use arrow::array::{AsArray, RecordBatch};
+use arrow::array::RecordBatch;
 use arrow::datatypes::Schema;
 use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use futures::{StreamExt, TryStreamExt, stream};
-use serde::{Deserialize, Serialize};
 use wharf_catalog::{JobKind, MergeRule, TableCommit};
 
-use super::LoadContext;
 use super::write::Written;
+use super::{LaneContext, LoadContext};
 use crate::error::{Error, Result};
 use crate::load::hints::{Advice, check_quality};
 use crate::load::receipt::Receipt;
 use crate::operator::{Batches, Call, Operator, Plan, execute, handle};
+use crate::portable::messages;
 use crate::table::{MAX_NEW_PARTITIONS, WriteTarget, too_many_partitions};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub(in crate::load) struct CommitRules {
     pub kind: JobKind,
     pub max_filter_ratio: f64,
@@ -29,7 +29,7 @@ pub(in crate::load) struct CommitRules {
     pub ending: Ending,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(in crate::load) enum Ending {
     Commit,
     /// With how long it may stay prepared.
@@ -54,7 +54,7 @@ impl CommitRules {
     }
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug)]
 pub(super) struct Commit {
     rules: CommitRules,
     /// Each still without its files.
@@ -82,13 +82,9 @@ pub(in crate::load) fn commit(writes: Plan, tables: Vec<(Arc<WriteTarget>, Table
 impl Commit {
     async fn commit(&self, call: Call) -> Result<RecordBatch> {
         let context = handle::<LoadContext>(&call.task)?;
-        let (mut input, mut written) = (execute(&call.inputs[0], 0, call.task)?, Vec::<Written>::new());
-        while let Some(batch) = input.try_next().await? {
-            for row in batch.column(0).as_string::<i32>().iter().flatten() {
-                written.push(serde_json::from_str(row).map_err(Error::internal)?);
-            }
-        }
-        written.append(&mut context.inline.lock());
+        let lanes = handle::<LaneContext>(&call.task)?;
+        let mut written: Vec<Written> = messages(execute(&call.inputs[0], 0, call.task)?).try_collect().await?;
+        written.append(&mut lanes.handed_over.lock());
         // Later rows may yet bring a ratio down, unless no bad row at all is allowed.
         if self.rules.ending != Ending::StayOpen || self.rules.max_filter_ratio == 0.0 {
             self.rules.judge(&context.job.receipt)?;

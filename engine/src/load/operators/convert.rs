@@ -7,11 +7,13 @@ use datafusion::physical_plan::ExecutionPlanProperties;
 use futures::{StreamExt, TryStreamExt, future};
 use serde::{Deserialize, Serialize};
 
-use super::LoadContext;
+use super::LaneContext;
 use crate::error::Result;
 use crate::load::converter::{Converter, row_schema};
 use crate::load::mapping::Mapping;
 use crate::operator::{Batches, Call, Operator, Plan, execute, handle};
+
+pub(super) const NAME: &str = "ConvertExec";
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Convert(Arc<Mapping>);
@@ -29,11 +31,11 @@ impl fmt::Display for Convert {
 
 impl Operator for Convert {
     fn name(&self) -> &str {
-        "ConvertExec"
+        NAME
     }
 
     fn execute(self: Arc<Self>, lane: usize, call: Call) -> Result<Batches> {
-        let context = handle::<LoadContext>(&call.task)?;
+        let context = handle::<LaneContext>(&call.task)?;
         let (fields, input) = (call.inputs[0].schema().fields().clone(), execute(&call.inputs[0], lane, call.task)?);
         // Built at the first batch, since most lanes get none from most runs of files.
         let mut converter = None;
@@ -42,7 +44,7 @@ impl Operator for Convert {
                 Some(converter) => converter,
                 empty => empty.insert(Converter::new(self.0.clone(), &fields)?),
             };
-            converter.convert(batch, &context.core, &context.job)
+            converter.convert(batch, &context.receipt, context.numbering.as_ref())
         };
         Ok(input.and_then(move |batch| future::ready(convert(batch))).boxed())
     }

@@ -10,15 +10,17 @@
 //!             FileScanExec      or BodyScanExec, or any query
 //! ```
 //!
-//! They hold only plain data, so a plan can be sent elsewhere. What is live is in a [`LoadContext`].
+//! Those below the commit hold only plain data, so they can be sent to workers. A `DelegateExec` then stands
+//! between, and each worker runs its part beneath a `ShareExec`. What is live is in two contexts.
 
 mod body;
 mod chain;
-mod codec;
 mod commit;
 mod convert;
+mod delegate;
 mod delete;
 mod scan;
+mod share;
 mod write;
 
 use std::sync::Arc;
@@ -30,22 +32,34 @@ use parking_lot::Mutex;
 
 pub(super) use self::body::BodyScan;
 pub(super) use self::chain::chain;
-pub(super) use self::codec::round_trip;
 pub(super) use self::commit::{CommitRules, Ending, commit, empty_change};
 pub(super) use self::convert::convert;
+pub(super) use self::delegate::{DelegateFiles, DelegateQuery};
 pub(super) use self::delete::delete;
 pub(super) use self::scan::{FileScan, Split};
 pub(super) use self::write::TableWrite;
 use self::write::Written;
 use super::job::LiveJob;
+use super::numbering::Numbering;
+use super::receipt::Receipt;
 use crate::engine::Core;
 use crate::error::Result;
 use crate::formats::SourceBatch;
+use crate::machine::Machine;
 use crate::operator::{Plan, execute};
+use crate::portable::Portable;
 use crate::remote::Remote;
-use crate::table::TableLock;
+use crate::table::{TableLock, TransactionFiles};
 
-/// One run of a plan for a job.
+pub(crate) const PORTABLE: &[Portable] = &[
+    Portable::of::<FileScan>(scan::NAME),
+    Portable::of::<convert::Convert>(convert::NAME),
+    Portable::of::<chain::Chain>(chain::NAME),
+    Portable::of::<TableWrite>(write::NAME),
+    Portable::of::<share::Share>(share::NAME),
+];
+
+/// One run of a plan for a job, on the server that keeps the catalog.
 pub(super) struct LoadContext {
     pub core: Arc<Core>,
     pub job: Arc<LiveJob>,
@@ -56,21 +70,44 @@ pub(super) struct LoadContext {
     pub lock: Mutex<Option<TableLock>>,
     /// The lanes that earlier runs for the same transaction have used.
     pub lanes_before: usize,
+}
+
+/// What the lanes on one machine share.
+struct LaneContext {
+    machine: Arc<Machine>,
+    receipt: Arc<Receipt>,
+    remote: Option<Arc<Remote>>,
+    /// None in a dry run.
+    files: Option<Arc<TransactionFiles>>,
+    /// None on a worker.
+    numbering: Option<Numbering>,
+    /// The lanes that come earlier in the order of the source.
+    lanes_before: usize,
     /// Shared by the lanes that have files left to read.
     readers: Arc<()>,
-    /// Inline rows are no description of a file, so they bypass the writer's output.
-    inline: Mutex<Vec<Written>>,
+    /// What the commit gets besides the writer's output: inline rows, and the files of workers.
+    handed_over: Mutex<Vec<Written>>,
 }
 
 impl LoadContext {
     pub fn new(core: &Arc<Core>, job: &Arc<LiveJob>, remote: Option<Arc<Remote>>) -> Self {
-        let (body, lock, readers, inline) = Default::default();
-        Self { core: core.clone(), job: job.clone(), remote, body, lock, lanes_before: 0, readers, inline }
+        let (body, lock) = Default::default();
+        Self { core: core.clone(), job: job.clone(), remote, body, lock, lanes_before: 0 }
     }
 
-    /// `base`, with this context for the operators to find.
+    /// `base`, with the contexts for the operators to find.
     pub fn into_task(self, base: TaskContext) -> Arc<TaskContext> {
-        let config = base.session_config().clone().with_extension(Arc::new(self));
+        let lanes = LaneContext {
+            machine: self.core.machine.clone(),
+            receipt: self.job.receipt.clone(),
+            remote: self.remote.clone(),
+            files: self.job.transaction().ok(),
+            numbering: Some(Numbering { core: self.core.clone(), job: self.job.clone() }),
+            lanes_before: self.lanes_before,
+            readers: Arc::default(),
+            handed_over: Mutex::default(),
+        };
+        let config = base.session_config().clone().with_extension(Arc::new(self)).with_extension(Arc::new(lanes));
         Arc::new(base.with_session_config(config))
     }
 

@@ -11,7 +11,7 @@ use futures::{FutureExt, StreamExt, TryStreamExt, future, stream};
 use serde::{Deserialize, Serialize};
 use tokio::runtime::Handle;
 
-use super::LoadContext;
+use super::LaneContext;
 use crate::error::{Error, Result};
 use crate::formats::{self, ReadRequest, SourceBatch, SourceFile};
 use crate::load::source::Reading;
@@ -19,6 +19,8 @@ use crate::operator::{Batches, Call, Operator, Plan, handle};
 use crate::overlap;
 use crate::remote::RemoteFile;
 use crate::table::loose_batch;
+
+pub(super) const NAME: &str = "FileScanExec";
 
 /// Small files are opened ahead of their turn, since waiting for each would take longer than reading it.
 const SMALL_FILE_BYTES: u64 = 1 << 20;
@@ -49,20 +51,25 @@ impl FileScan {
         self.into_plan(Vec::new(), schema_with_origin(fields), lanes)
     }
 
-    async fn open(self: Arc<Self>, split: Split, schema: SchemaRef, context: Arc<LoadContext>) -> Result<Batches> {
+    pub fn of_lanes(&self, lanes: Range<usize>) -> Self {
+        let (table, paths, reading) = (self.table.clone(), self.paths.clone(), self.reading.clone());
+        Self { table, paths, reading, lanes: self.lanes[lanes].to_vec() }
+    }
+
+    async fn open(self: Arc<Self>, split: Split, schema: SchemaRef, context: Arc<LaneContext>) -> Result<Batches> {
         let remote = context.remote.as_ref().ok_or_else(|| Error::internal("a file scan has no storage client"))?;
         let (store, meta) = remote.store(&split.file).await?;
         let (file, Reading { format, field_count, wanted }) =
             (SourceFile { store, meta, url: split.file.url.clone() }, self.reading.clone());
-        context.job.receipt.start_split(split.id, &split.file.url, split.range.start == 0);
+        context.receipt.start_split(split.id, &split.file.url, split.range.start == 0);
         let batches = formats::read(ReadRequest { file, format, range: split.range.clone(), field_count, wanted });
-        let (readers, cores) = (Arc::downgrade(&context.readers), context.core.cores);
+        let (readers, cores) = (Arc::downgrade(&context.readers), context.machine.cores);
         // The context itself is one of the holders.
         let batches =
             overlap::ahead(batches, BATCHES_AHEAD, Handle::current(), move || readers.strong_count() <= cores);
         let mut lines = 0;
         let account = move |batch: Option<Result<SourceBatch>>| {
-            let receipt = &context.job.receipt;
+            let receipt = &context.receipt;
             let Some(batch) = batch.transpose()? else {
                 receipt.finish_split(split.id, lines);
                 return Ok(None);
@@ -109,12 +116,12 @@ impl fmt::Display for FileScan {
 
 impl Operator for FileScan {
     fn name(&self) -> &str {
-        "FileScanExec"
+        NAME
     }
 
     fn execute(self: Arc<Self>, lane: usize, call: Call) -> Result<Batches> {
-        let context = handle::<LoadContext>(&call.task)?;
-        let (reader, memory) = (context.readers.clone(), context.core.memory.clone());
+        let context = handle::<LaneContext>(&call.task)?;
+        let (reader, memory) = (context.readers.clone(), context.machine.memory.clone());
         let start = move |scan: Arc<Self>, split: Split| {
             let is_small = split.file.size <= SMALL_FILE_BYTES;
             let batches = stream::once(scan.open(split, call.schema.clone(), context.clone())).try_flatten().boxed();

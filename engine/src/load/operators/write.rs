@@ -3,25 +3,26 @@
 use std::fmt;
 use std::sync::Arc;
 
-use arrow::array::{RecordBatch, StringArray};
-use arrow::datatypes::{DataType, Field, Schema};
+use arrow::array::RecordBatch;
 use datafusion::common::utils::memory::get_record_batch_memory_size;
 use datafusion::physical_plan::ExecutionPlanProperties;
 use futures::{StreamExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
 use wharf_catalog::{NewFile, TableId};
 
-use super::LoadContext;
-use crate::engine::Core;
+use super::LaneContext;
 use crate::error::{Error, ErrorKind, Result};
 use crate::load::options::JobOptions;
 use crate::operator::{Batches, Call, Operator, Plan, execute, handle};
+use crate::portable::{message_batch, message_schema};
 use crate::table::{TableWriter, WriteTarget, WriterLimits};
+
+pub(super) const NAME: &str = "TableWriteExec";
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(in crate::load) struct TableWrite {
     target: Arc<WriteTarget>,
-    limits: WriterLimits,
+    may_inline: bool,
     memory_bytes: Option<u64>,
     /// With no bad row allowed, the first one dooms the load. It reads on for the receipt alone.
     stops_at_bad_row: bool,
@@ -35,23 +36,21 @@ pub(super) struct Written {
 }
 
 impl TableWrite {
-    pub fn plan(input: Plan, target: Arc<WriteTarget>, options: &JobOptions, core: &Core) -> Plan {
+    pub fn plan(input: Plan, target: Arc<WriteTarget>, options: &JobOptions) -> Plan {
         let lanes = input.output_partitioning().partition_count();
-        let limits = WriterLimits::new(core, lanes, options.memory_bytes, options.may_inline);
-        let write = Self {
-            target,
-            limits,
-            memory_bytes: options.memory_bytes,
-            stops_at_bad_row: options.max_filter_ratio == 0.0,
-        };
-        write.into_plan(vec![input], Arc::new(Schema::new(vec![Field::new("file", DataType::Utf8, false)])), lanes)
+        let JobOptions { may_inline, memory_bytes, max_filter_ratio, .. } = *options;
+        let write = Self { target, may_inline, memory_bytes, stops_at_bad_row: max_filter_ratio == 0.0 };
+        write.into_plan(vec![input], message_schema(), lanes)
     }
 
     async fn write(&self, lane: usize, call: Call) -> Result<RecordBatch> {
-        let context = handle::<LoadContext>(&call.task)?;
-        let (files, target) = (context.job.transaction()?, self.target.clone());
-        let mut writer = TableWriter::new(&context.core, target, files, context.lanes_before + lane, self.limits);
-        let is_doomed = || self.stops_at_bad_row && context.job.receipt.rows().filtered > 0;
+        let (context, lanes) =
+            (handle::<LaneContext>(&call.task)?, call.inputs[0].output_partitioning().partition_count());
+        let files = context.files.clone().ok_or_else(|| Error::internal("a load wrote outside a transaction"))?;
+        let limits = WriterLimits::new(&context.machine, lanes, self.memory_bytes, self.may_inline);
+        let mut writer =
+            TableWriter::new(&context.machine, self.target.clone(), files, context.lanes_before + lane, limits);
+        let is_doomed = || self.stops_at_bad_row && context.receipt.rows().filtered > 0;
         let mut input = execute(&call.inputs[0], lane, call.task)?;
         while let Some(batch) = input.try_next().await? {
             self.check_memory(&batch)?;
@@ -62,10 +61,8 @@ impl TableWrite {
         let files = if is_doomed() { Vec::new() } else { writer.finish().await? };
         let files = files.into_iter().map(|file| Written { table: self.target.table, file });
         let (inline, on_disk): (Vec<_>, Vec<_>) = files.partition(|written| written.file.contents.inline.is_some());
-        context.inline.lock().extend(inline);
-        let rows = on_disk.iter().map(serde_json::to_string);
-        let rows = StringArray::from(rows.collect::<Result<Vec<_>, _>>().map_err(Error::internal)?);
-        Ok(RecordBatch::try_new(call.schema, vec![Arc::new(rows)])?)
+        context.handed_over.lock().extend(inline);
+        message_batch(&on_disk)
     }
 
     /// Buffers shrink to fit a limit, but a batch cannot.
@@ -90,7 +87,7 @@ impl fmt::Display for TableWrite {
 
 impl Operator for TableWrite {
     fn name(&self) -> &str {
-        "TableWriteExec"
+        NAME
     }
 
     fn execute(self: Arc<Self>, lane: usize, call: Call) -> Result<Batches> {

@@ -87,15 +87,15 @@ impl BodyLoad {
         let chunks = chunks.inspect_ok(move |chunk| counting.receipt.count_bytes(chunk.len() as u64));
         // A thread that decompresses must not wait for a client whose job has ended.
         let chunks = chunks.take_until(job.ended.clone().cancelled_owned()).boxed();
-        let chunks = overlap::ahead(core.memory.clone().paced(chunks), PIECES_AHEAD, core.io.clone(), || true);
+        let chunks =
+            overlap::ahead(core.machine.memory.clone().paced(chunks), PIECES_AHEAD, core.machine.io.clone(), || true);
         let format = (!self.is_arrow).then(|| self.format.clone());
-        let (held, read) = body::open(chunks, self.compression, format, &core.temporary_directory).await?;
+        let (held, read) = body::open(chunks, self.compression, format, &core.machine.temporary_directory).await?;
         let (reading, fields) = self.source.reading("the body", self.format, held.as_ref())?;
         let mapping = Arc::new(self.source.mapping);
         let (target, change) = (mapping.target.clone(), empty_change(&mapping.target, mapping.merge.clone()));
         let rows = convert(BodyScan { table: target.name.clone() }.plan(&fields), mapping);
-        let plan =
-            commit(TableWrite::plan(rows, target.clone(), &self.options, core), vec![(target, change)], self.rules);
+        let plan = commit(TableWrite::plan(rows, target.clone(), &self.options), vec![(target, change)], self.rules);
         let mut context = LoadContext::new(core, job, None);
         context.lanes_before = bodies_before;
         *context.body.get_mut() =

@@ -74,7 +74,7 @@ pub(super) async fn load(core: Arc<Core>, request: StreamRequest, label: Label, 
     else {
         return Ok(two_phase::refusal(two_phase::inspect(&core, &request.database, &name)?).shown(sees_receipt));
     };
-    let bytes_before = job.receipt.scanned_bytes();
+    let bytes_before = job.receipt.progress().scanned_bytes;
     call(&job, Call::Load(request, body))
         .await
         .map(|report| LoadReport { bytes: report.bytes - bytes_before, ..report }.shown(sees_receipt))

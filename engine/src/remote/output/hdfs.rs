@@ -1,12 +1,16 @@
 //! A directory of HDFS.
 
+use std::ops::Range;
+use std::sync::Arc;
+
 use async_trait::async_trait;
+use bytes::Bytes;
 use futures::StreamExt;
 use hdfs_native::WriteOptions;
 
-use super::{Directory, Parts};
+use super::{Directory, Parts, too_short};
 use crate::error::{Error, Result};
-use crate::remote::hdfs_store::{Hdfs, ask_namenode};
+use crate::remote::hdfs_store::{Hdfs, ask_namenode, read};
 
 const DIRECTORY_PERMISSION: u32 = 0o755;
 
@@ -40,6 +44,15 @@ impl Directory for HdfsDirectory {
     async fn exists(&self, name: &str) -> Result<bool> {
         let path = self.path_of(name);
         Ok(self.hdfs.run(|client| async move { ask_namenode(client.get_file_info(&path)).await }).await?.is_some())
+    }
+
+    async fn read(&self, name: &str, range: Range<u64>) -> Result<Bytes> {
+        let path = self.path_of(name);
+        let bytes = self.hdfs.run(|client| async move {
+            let reader = Arc::new(ask_namenode(client.read(&path)).await?);
+            if range.end > reader.file_length() as u64 { Ok(None) } else { read(reader, range).await.map(Some) }
+        });
+        bytes.await?.ok_or_else(|| Error::unreadable("it is missing"))?.ok_or_else(too_short)
     }
 
     async fn write(&self, name: &str, mut parts: Parts) -> Result<()> {
@@ -76,5 +89,10 @@ impl Directory for HdfsDirectory {
             ask_namenode(client.delete(&path, true)).await
         });
         removed.await.map(drop)
+    }
+
+    async fn remove_if_empty(&self, name: &str) {
+        let path = self.path_of(name);
+        _ = self.hdfs.run(|client| async move { ask_namenode(client.delete(&path, false)).await }).await;
     }
 }

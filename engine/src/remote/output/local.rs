@@ -2,10 +2,13 @@
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use bytes::Bytes;
 use futures::TryStreamExt;
 use tempfile::TempPath;
 use tokio::runtime::Handle;
@@ -57,6 +60,11 @@ impl Directory for LocalDirectory {
 
     async fn exists(&self, name: &str) -> Result<bool> {
         self.at(name, |path| Ok(path.symlink_metadata().is_ok())).await
+    }
+
+    async fn read(&self, name: &str, range: Range<u64>) -> Result<Bytes> {
+        let mut bytes = vec![0; (range.end - range.start) as usize];
+        self.at(name, move |path| File::open(path)?.read_exact_at(&mut bytes, range.start).map(|()| bytes.into())).await
     }
 
     async fn write(&self, name: &str, mut parts: Parts) -> Result<()> {

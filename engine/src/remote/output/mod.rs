@@ -1,19 +1,23 @@
-//! Writing files beneath one directory of any store.
+//! Reading and writing files beneath one directory of any store.
 
 mod hdfs;
 mod local;
 mod objects;
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use futures::stream::BoxStream;
+use futures::stream::{self, BoxStream};
+use futures::{StreamExt, TryStreamExt};
 
-use super::Remote;
 use super::client::Client;
 use super::location::Location;
+use super::{Remote, escape};
 use crate::error::{Error, Result};
+
+const CONCURRENT_REMOVALS: usize = 16;
 
 /// A file's content. An error in it abandons the file.
 type Parts = BoxStream<'static, Result<Bytes>>;
@@ -33,6 +37,9 @@ pub(crate) trait Directory: Send + Sync {
 
     async fn exists(&self, name: &str) -> Result<bool>;
 
+    /// Fails unless the file has all of the range.
+    async fn read(&self, name: &str, range: Range<u64>) -> Result<Bytes>;
+
     /// Returns once the file is durable. Its directories are created. After an error of the kind
     /// `Source`, an object may have landed all the same.
     async fn write(&self, name: &str, parts: Parts) -> Result<()>;
@@ -42,6 +49,9 @@ pub(crate) trait Directory: Send + Sync {
 
     /// Removes a file, or a directory with all that it holds. One that is absent is no error.
     async fn remove(&self, name: &str) -> Result<()>;
+
+    /// For a store whose directories outlast their files.
+    async fn remove_if_empty(&self, _name: &str) {}
 }
 
 #[derive(Clone)]
@@ -58,6 +68,20 @@ impl Destination {
 }
 
 impl Remote {
+    /// Removes the files that match a pattern within the directory, and whose names there pass the test.
+    pub async fn remove_matching(
+        &self,
+        destination: &Destination,
+        pattern: &str,
+        test: impl Fn(&str) -> bool,
+    ) -> Result<()> {
+        let files = self.list(&format!("{}{pattern}", escape(&destination.url))).await?;
+        let mut names: Vec<_> = files.into_iter().map(|file| file.url[destination.url.len()..].to_owned()).collect();
+        names.retain(|name| test(name));
+        let remove = |name: String| async move { destination.directory.remove(&name).await };
+        stream::iter(names).map(Ok).try_for_each_concurrent(CONCURRENT_REMOVALS, remove).await
+    }
+
     /// The directory that `url` names, taken literally. Makes no request and creates nothing.
     pub fn destination(&self, url: &str) -> Result<Destination> {
         let location = Location::parse(url)?;
@@ -76,4 +100,8 @@ impl Remote {
         };
         Ok(Destination { url, directory })
     }
+}
+
+fn too_short() -> Error {
+    Error::unreadable("it is shorter than when it was written")
 }

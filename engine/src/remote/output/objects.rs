@@ -1,12 +1,15 @@
 //! S3, GCS and Azure. An object appears whole or not at all, and cannot be renamed.
 
+use std::ops::Range;
+
 use async_trait::async_trait;
+use bytes::Bytes;
 use futures::TryStreamExt;
 use object_store::list::PaginatedListOptions;
 use object_store::path::Path;
 use object_store::{ObjectStoreExt, PutPayload, WriteMultipart};
 
-use super::{Directory, Parts};
+use super::{Directory, Parts, too_short};
 use crate::error::{Error, Result};
 use crate::remote::http::{HttpStore, status};
 
@@ -67,6 +70,14 @@ impl Directory for Prefix {
         match self.store.reader.head(&self.key(name)?).await {
             Err(object_store::Error::NotFound { .. }) => Ok(false),
             outcome => self.explained(outcome).map(|_| true),
+        }
+    }
+
+    async fn read(&self, name: &str, range: Range<u64>) -> Result<Bytes> {
+        match self.store.reader.get_range(&self.key(name)?, range.clone()).await {
+            Err(object_store::Error::NotFound { .. }) => Err(Error::unreadable("it is missing")),
+            Ok(bytes) if (bytes.len() as u64) < range.end - range.start => Err(too_short()),
+            outcome => self.explained(outcome),
         }
     }
 

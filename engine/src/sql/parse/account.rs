@@ -191,6 +191,15 @@ fn grant_or_revoke(cursor: &mut Cursor, is_grant: bool) -> Result<AccountChange>
         refuse_any(cursor, "", &["WITH ADMIN OPTION"])?;
         return Ok(AccountChange::Roles { is_grant, roles, of });
     }
+    if cursor.take_any(&["USAGE ON RESOURCE", "USAGE_PRIV ON RESOURCE"]).is_some() {
+        let level = |cursor: &mut Cursor| {
+            let name = if cursor.take_token(Token::Mul) { None } else { Some(cursor.value()?) };
+            Ok(Level::Within(Named::Every, Objects::Resource(name.filter(|name| name != "%"))))
+        };
+        let (levels, of) = (cursor.list(level)?, grantees(cursor)?);
+        let may_pass_on = is_grant && cursor.take("WITH GRANT OPTION");
+        return Ok(AccountChange::Privileges { is_grant, privileges: Privileges::All, levels, may_pass_on, of });
+    }
     let privileges = match cursor.take_any(&["ALL PRIVILEGES", "ALL", "ADMIN_PRIV"]) {
         Some(_) => Privileges::All,
         None => Privileges::Listed(cursor.list(privilege)?.concat()),
@@ -223,8 +232,8 @@ fn levels(cursor: &mut Cursor) -> Result<Vec<Level>> {
     if *cursor.peek(1) == Token::Period {
         return cursor.list(path_level);
     }
-    let others =
-        ["FUNCTION", "GLOBAL FUNCTION", "PROCEDURE", "MATERIALIZED VIEW", "RESOURCE", "STORAGE VOLUME", "USER"];
+    refuse_any(cursor, "A privilege other than USAGE on a ", &["RESOURCE"])?;
+    let others = ["FUNCTION", "GLOBAL FUNCTION", "PROCEDURE", "MATERIALIZED VIEW", "STORAGE VOLUME", "USER"];
     refuse_any(cursor, "A privilege on a ", &others)?;
     let forms = [
         "SYSTEM",

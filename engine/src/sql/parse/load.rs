@@ -83,9 +83,9 @@ fn label_part(cursor: &mut Cursor) -> Result<String> {
 
 fn load(cursor: &mut Cursor, is_dry_run: bool) -> Result<Load> {
     let (label, descriptions) = (label(cursor)?, cursor.items(description)?);
-    refuse_any(cursor, "Spark Load's ", &["WITH RESOURCE"])?;
-    let mut storage = Properties::default();
-    if let Some(kind) = cursor.take_any(&["WITH BROKER", "WITH S3", "WITH HDFS", "WITH LOCAL"]) {
+    let (mut storage, mut resource) = (Properties::default(), None);
+    if let Some(kind) = cursor.take_any(&["WITH BROKER", "WITH S3", "WITH HDFS", "WITH LOCAL", "WITH RESOURCE"]) {
+        resource = (kind == "WITH RESOURCE").then(|| cursor.value()).transpose()?;
         let sees_name =
             matches!(cursor.peek(0), Token::Word(_)) && !cursor.sees("PROPERTIES") && !cursor.sees("COMMENT");
         if kind == "WITH BROKER" && (sees_name || cursor.sees_string()) {
@@ -98,7 +98,7 @@ fn load(cursor: &mut Cursor, is_dry_run: bool) -> Result<Load> {
     }
     let properties = if cursor.take("PROPERTIES") { cursor.properties()? } else { Properties::default() };
     let comment = cursor.take("COMMENT").then(|| cursor.string()).transpose()?;
-    Ok(Load { is_dry_run, label, descriptions, storage, properties, comment })
+    Ok(Load { is_dry_run, label, descriptions, resource, storage, properties, comment })
 }
 
 fn description(cursor: &mut Cursor) -> Result<Description> {

@@ -1,6 +1,7 @@
 //! The grammar of statements. A form that StarRocks or Doris has and Wharf lacks is refused by name.
 
 mod account;
+mod cluster;
 mod ddl;
 mod export;
 pub(super) mod history;
@@ -95,6 +96,7 @@ fn plain_statement(cursor: &mut Cursor) -> Result<Parsed> {
         show::statement,
         account::statement,
         session::statement,
+        cluster::statement,
         view::statement,
         ddl::statement,
     ] {

@@ -97,6 +97,8 @@ pub(super) fn statement(cursor: &mut Cursor) -> Result<Option<Parsed>> {
         (Show::Tags(qualified_name(cursor)?), Some("name"))
     } else if cursor.take("FRONTENDS") {
         (Show::Frontends, None)
+    } else if cursor.take("RESOURCES") {
+        (Show::Resources, Some("name"))
     } else if cursor.take("BACKENDS") {
         (Show::Backends, None)
     } else if cursor.take_any(&["TABLETS FROM", "TABLET FROM"]).is_some() {

@@ -38,7 +38,7 @@ pub(super) async fn write(core: &Core, inputs: &[Input], reader: &FileReader, ou
     while let Some(first) = cells.next() {
         let (mut run, mut rows) = (vec![first], first.len());
         while let Some(next) =
-            cells.next_if(|next| (rows + next.len()) * row_bytes <= core.memory_limit_bytes / MEMORY_SHARE)
+            cells.next_if(|next| (rows + next.len()) * row_bytes <= core.machine.memory_limit_bytes / MEMORY_SHARE)
         {
             rows += next.len();
             run.push(next);
@@ -50,7 +50,7 @@ pub(super) async fn write(core: &Core, inputs: &[Input], reader: &FileReader, ou
 
 /// For each cell that has living rows, their numbers.
 async fn assign(core: &Core, inputs: &[Input], output: &Output) -> Result<Vec<RoaringBitmap>> {
-    let reader = FileReader::new(&core.storage, &output.schema, output.schema.cluster_key.clone());
+    let reader = FileReader::new(&core.machine.storage, &output.schema, output.schema.cluster_key.clone());
     let living: Vec<_> = inputs.iter().map(|(file, _)| all_but(file, &file.dead)).collect();
     let rows: u64 = living.iter().map(RoaringBitmap::len).sum();
     let mut cells = vec![RoaringBitmap::new(); 1 << MAX_LEVELS];

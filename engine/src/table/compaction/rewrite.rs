@@ -40,9 +40,10 @@ pub(super) async fn rewrite(
     keep: &Keep,
 ) -> Result<Replacement> {
     let schema = Arc::new(hidden::with_lineage(&keep.columns, 2));
-    let reader = FileReader::new(&core.storage, &schema, schema.columns.iter().map(|column| column.id).collect());
+    let reader =
+        FileReader::new(&core.machine.storage, &schema, schema.columns.iter().map(|column| column.id).collect());
     // It keeps to one core, and leaves the others to writers and queries.
-    let limits = WriterLimits { cores: 1, ..WriterLimits::new(core, 2, None, false) };
+    let limits = WriterLimits { cores: 1, ..WriterLimits::new(&core.machine, 2, None, false) };
     let target = Arc::new(WriteTarget { schema: schema.clone(), ..WriteTarget::new(table) });
     let starts = offsets(inputs.iter().map(|file| file.contents.rows));
     let mut history = HistoryWriter::new(core, table, &keep.columns, keep.floor, (files.clone(), lane + 1));
@@ -51,7 +52,7 @@ pub(super) async fn rewrite(
     }
     let mut output = Output {
         history,
-        writer: TableWriter::new(core, target, files, lane, limits).without_folding(),
+        writer: TableWriter::new(&core.machine, target, files, lane, limits).without_folding(),
         numbers: vec![LEFT_OUT; starts[inputs.len()] as usize],
         written: 0,
         unfinished_key: None,

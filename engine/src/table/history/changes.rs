@@ -45,8 +45,8 @@ pub(crate) fn changes(core: &Core, outline: &Table, first: Version) -> Result<Na
         .into());
     }
     let mut rows = match schema.model {
-        KeyModel::Aggregate => folded_sides(core, &past, schema, &versions)?,
-        _ => stored_sides(core, &past, schema, &versions)?,
+        KeyModel::Aggregate => folded_sides(&past, schema, &versions)?,
+        _ => stored_sides(&past, schema, &versions)?,
     };
     let side = |new: &str, old: &str| when(ident(IS_NEW), lit(new)).otherwise(lit(old));
     let mut change_type = side("insert", "delete")?;
@@ -76,18 +76,13 @@ pub(super) fn key(schema: &Schema) -> impl Iterator<Item = Expr> {
 }
 
 /// A row that was dead on arrival was never seen, and neither is a tombstone.
-fn stored_sides(
-    core: &Core,
-    past: &Arc<Past>,
-    schema: &Schema,
-    versions: &RangeInclusive<i64>,
-) -> Result<LogicalPlanBuilder> {
+fn stored_sides(past: &Arc<Past>, schema: &Schema, versions: &RangeInclusive<i64>) -> Result<LogicalPlanBuilder> {
     let side = |choice, at: &str| {
         let is_upsert =
             schema.column_with(ColumnId::DELETE_SIGN).map(|sign| ident(sign.name.to_lowercase()).eq(lit(0i8)));
         let was_seen = ident(DELETED).is_null().or(ident(DELETED).not_eq(ident(VERSION)));
         let rows =
-            Lineage::plan(core, past, schema, vec![choice])?.filter(is_upsert.into_iter().fold(was_seen, Expr::and))?;
+            Lineage::plan(past, schema, vec![choice])?.filter(is_upsert.into_iter().fold(was_seen, Expr::and))?;
         Ok::<_, Error>(rows.project(visible(schema).chain([ident(at).alias(AT), lit(at == VERSION).alias(IS_NEW)]))?)
     };
     Ok(side(Choice::DeletedIn(versions.clone()), DELETED)?
@@ -95,17 +90,12 @@ fn stored_sides(
 }
 
 /// Each key that a version touched, folded as it was before and after.
-fn folded_sides(
-    core: &Core,
-    past: &Arc<Past>,
-    schema: &Schema,
-    versions: &RangeInclusive<i64>,
-) -> Result<LogicalPlanBuilder> {
+fn folded_sides(past: &Arc<Past>, schema: &Schema, versions: &RangeInclusive<i64>) -> Result<LogicalPlanBuilder> {
     let touched_key = |index: usize| format!("__wharf_key_{index}");
     let touched = |choice, at: &str, is_new: bool| {
         let key = key(schema).enumerate().map(|(index, column)| column.alias(touched_key(index)));
         Ok::<_, Error>(
-            Lineage::plan(core, past, schema, vec![choice])?
+            Lineage::plan(past, schema, vec![choice])?
                 .project(key.chain([ident(at).alias(AT), lit(is_new).alias(IS_NEW)]))?,
         )
     };
@@ -115,7 +105,7 @@ fn folded_sides(
         .union(touched(deleted(), DELETED, true)?.build()?)?
         .union(touched(deleted(), DELETED, false)?.build()?)?
         .distinct()?;
-    let rows = Lineage::plan(core, past, schema, vec![Choice::VisibleAt(past.since), added()])?.build()?;
+    let rows = Lineage::plan(past, schema, vec![Choice::VisibleAt(past.since), added()])?.build()?;
     let pairs = schema.columns[..schema.key.len()]
         .iter()
         .enumerate()

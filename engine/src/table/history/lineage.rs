@@ -12,69 +12,39 @@ use datafusion::logical_expr::{Expr, LogicalPlanBuilder, TableType};
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 use roaring::RoaringBitmap;
-use wharf_catalog::{Column, ColumnId, Past, PastFile, Schema};
+use serde::{Deserialize, Serialize};
+use wharf_catalog::{Column, ColumnId, Past, PastFile, Schema, Version};
 
 use super::marks::{Choice, Marks};
-use crate::engine::Core;
 use crate::error::Result;
-use crate::operator::{Batches, Call, Operator, Planning, scan_with};
+use crate::machine::Machine;
+use crate::operator::{Batches, Call, Operator, Planning, handle, scan_with};
+use crate::portable::{Portable, lanes_if_large};
 use crate::table::read::FileReader;
 use crate::table::{Storage, hidden, loose_batch};
 use crate::values::arrow_type;
+
+const NAME: &str = "HistoryScanExec";
 
 /// Its columns are the table's, hidden ones included, the three of lineage, and each row's file and position.
 #[derive(Clone, Debug)]
 pub(super) struct Lineage {
     past: Arc<Past>,
-    storage: Arc<Storage>,
     /// With the columns of lineage.
     schema: Arc<Schema>,
     /// A row is read if any of them picks it.
     choices: Vec<Choice>,
-    projection: Vec<usize>,
 }
 
 impl Lineage {
-    pub fn plan(core: &Core, past: &Arc<Past>, schema: &Schema, choices: Vec<Choice>) -> Result<LogicalPlanBuilder> {
+    pub fn plan(past: &Arc<Past>, schema: &Schema, choices: Vec<Choice>) -> Result<LogicalPlanBuilder> {
         let schema = Arc::new(hidden::with_lineage(schema, 3));
-        let rows = Self { past: past.clone(), storage: core.storage.clone(), schema, choices, projection: Vec::new() };
+        let rows = Self { past: past.clone(), schema, choices };
         Ok(LogicalPlanBuilder::scan(
             TableReference::bare(past.current.name.clone()),
             provider_as_source(Arc::new(rows)),
             None,
         )?)
-    }
-
-    async fn read(self: Arc<Self>, index: usize, schema: SchemaRef) -> Result<Batches> {
-        let (past, marks, mut rows) =
-            (&self.past.files[index], Marks::new(&self.storage, &self.schema), RoaringBitmap::new());
-        for choice in &self.choices {
-            rows |= marks.rows(past, choice.clone()).await?;
-        }
-        if rows.is_empty() {
-            return Ok(stream::empty().boxed());
-        }
-        let mut ids: Vec<_> =
-            self.projection.iter().filter_map(|&at| self.schema.columns.get(at)).map(|column| column.id).collect();
-        ids.retain(|&id| id != ColumnId::DELETED_VERSION);
-        ids.push(ColumnId::DELETED_VERSION);
-        let batches = with_deleted_version(&FileReader::new(&self.storage, &self.schema, ids), past, &rows);
-        let mut positions = rows.into_iter();
-        let assemble = move |columns: Result<Vec<ArrayRef>>| -> Result<RecordBatch> {
-            let mut columns = columns?;
-            let deleted = columns.pop().expect("the deleted version is always read");
-            let (rows, mut stored) = (deleted.len(), columns.into_iter());
-            let places: ArrayRef =
-                Arc::new(Int64Array::from(positions.by_ref().take(rows).map(i64::from).collect::<Vec<_>>()));
-            let column = |&at: &usize| match (at + 1).checked_sub(self.schema.columns.len()) {
-                None => stored.next(),
-                Some(0) => Some(deleted.clone()),
-                Some(1) => Some(Arc::new(Int64Array::from_value(index as i64, rows)) as ArrayRef),
-                Some(_) => Some(places.clone()),
-            };
-            loose_batch(&schema, self.projection.iter().filter_map(column).collect(), rows)
-        };
-        Ok(batches.map(assemble).boxed())
     }
 
     fn plan_scan<'a>(
@@ -85,14 +55,19 @@ impl Lineage {
         _: Option<usize>,
     ) -> Planning<'a> {
         Box::pin(async move {
-            let (schema, lanes) =
-                (TableProvider::schema(self), self.past.files.len().clamp(1, state.config().target_partitions()));
-            let projection = wanted.cloned().unwrap_or_else(|| (0..schema.fields().len()).collect());
-            Ok(LineageScan { rows: Arc::new(Self { projection, ..self.clone() }), lanes }.into_plan(
-                Vec::new(),
-                project_schema(&schema, wanted)?,
+            let (Past { current, since, files }, schema) = (&*self.past, TableProvider::schema(self));
+            let lanes = lanes_if_large(state, files.iter().map(|past| past.file.contents.rows).sum())
+                .unwrap_or_else(|| files.len().clamp(1, state.config().target_partitions()));
+            let scan = LineageScan {
+                table: current.name.clone(),
+                since: *since,
+                files: files.iter().cloned().enumerate().collect(),
+                schema: self.schema.clone(),
+                choices: self.choices.clone(),
+                projection: wanted.cloned().unwrap_or_else(|| (0..schema.fields().len()).collect()),
                 lanes,
-            ))
+            };
+            Ok(scan.into_plan(Vec::new(), project_schema(&schema, wanted)?, lanes))
         })
     }
 }
@@ -138,26 +113,79 @@ impl TableProvider for Lineage {
     scan_with!(plan_scan);
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 struct LineageScan {
-    rows: Arc<Lineage>,
+    table: String,
+    since: Version,
+    /// Each with its place among those of the past.
+    files: Vec<(usize, PastFile)>,
+    schema: Arc<Schema>,
+    choices: Vec<Choice>,
+    projection: Vec<usize>,
     lanes: usize,
+}
+
+pub(crate) const PORTABLE: &[Portable] = &[Portable::of::<LineageScan>(NAME)];
+
+impl LineageScan {
+    async fn read(self: Arc<Self>, nth: usize, storage: Arc<Storage>, schema: SchemaRef) -> Result<Batches> {
+        let (index, past) = (self.files[nth].0, &self.files[nth].1);
+        let (marks, mut rows) = (Marks::new(&storage, &self.schema), RoaringBitmap::new());
+        for choice in &self.choices {
+            rows |= marks.rows(past, choice.clone()).await?;
+        }
+        if rows.is_empty() {
+            return Ok(stream::empty().boxed());
+        }
+        let mut ids: Vec<_> =
+            self.projection.iter().filter_map(|&at| self.schema.columns.get(at)).map(|column| column.id).collect();
+        ids.retain(|&id| id != ColumnId::DELETED_VERSION);
+        ids.push(ColumnId::DELETED_VERSION);
+        let batches = with_deleted_version(&FileReader::new(&storage, &self.schema, ids), past, &rows);
+        let mut positions = rows.into_iter();
+        let assemble = move |columns: Result<Vec<ArrayRef>>| -> Result<RecordBatch> {
+            let mut columns = columns?;
+            let deleted = columns.pop().expect("the deleted version is always read");
+            let (rows, mut stored) = (deleted.len(), columns.into_iter());
+            let places: ArrayRef =
+                Arc::new(Int64Array::from(positions.by_ref().take(rows).map(i64::from).collect::<Vec<_>>()));
+            let column = |&at: &usize| match (at + 1).checked_sub(self.schema.columns.len()) {
+                None => stored.next(),
+                Some(0) => Some(deleted.clone()),
+                Some(1) => Some(Arc::new(Int64Array::from_value(index as i64, rows)) as ArrayRef),
+                Some(_) => Some(places.clone()),
+            };
+            loose_batch(&schema, self.projection.iter().filter_map(column).collect(), rows)
+        };
+        Ok(batches.map(assemble).boxed())
+    }
 }
 
 impl fmt::Display for LineageScan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Past { current, since, files } = &*self.rows.past;
-        write!(f, "table={}, since={since}, files={}", current.name, files.len())
+        write!(f, "table={}, since={}, files={}", self.table, self.since, self.files.len())
     }
 }
 
 impl Operator for LineageScan {
     fn name(&self) -> &str {
-        "HistoryScanExec"
+        NAME
+    }
+
+    fn estimated_rows(&self) -> Option<usize> {
+        Some(self.files.iter().map(|(_, past)| past.file.contents.rows as usize).sum())
+    }
+
+    fn divide(&self, parts: usize) -> Option<Vec<Self>> {
+        let without_files = Self { files: Vec::new(), ..self.clone() };
+        let files = |part: usize| self.files.iter().skip(part).step_by(parts).cloned().collect();
+        Some((0..parts).map(|part| Self { files: files(part), ..without_files.clone() }).collect())
     }
 
     fn execute(self: Arc<Self>, lane: usize, call: Call) -> Result<Batches> {
-        let files = stream::iter((lane..self.rows.past.files.len()).step_by(self.lanes));
-        Ok(files.then(move |index| self.rows.clone().read(index, call.schema.clone())).try_flatten().boxed())
+        let (storage, files) =
+            (handle::<Machine>(&call.task)?.storage.clone(), (lane..self.files.len()).step_by(self.lanes));
+        let read = move |nth| self.clone().read(nth, storage.clone(), call.schema.clone());
+        Ok(stream::iter(files).then(read).try_flatten().boxed())
     }
 }

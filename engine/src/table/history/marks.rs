@@ -7,6 +7,7 @@ use arrow::array::AsArray;
 use arrow::datatypes::Int64Type;
 use futures::TryStreamExt;
 use roaring::{MultiOps, RoaringBitmap};
+use serde::{Deserialize, Serialize};
 use wharf_catalog::{ColumnId, DataFile, PastFile, Schema, TransactionId, Version};
 
 use super::after;
@@ -15,7 +16,7 @@ use crate::table::read::{FileReader, all_but};
 use crate::table::{Storage, hidden};
 
 /// Versions are no older than the one since which the file's deletions are known.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) enum Choice {
     VisibleAt(Version),
     AddedIn(RangeInclusive<i64>),

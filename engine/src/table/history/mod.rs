@@ -27,6 +27,7 @@ use wharf_catalog::{DataFile, KeyModel, PartitionId, Past, Table, Version};
 pub(crate) use self::changes::changes;
 pub(crate) use self::cleaning::{DEFAULT_KEEP_SECONDS, KEEP_PROPERTY, clean, keep_ms, oldest_to_keep};
 use self::lineage::Lineage;
+pub(crate) use self::lineage::PORTABLE;
 use self::marks::{Choice, Marks};
 pub(crate) use self::reverse::restore;
 pub(crate) use self::undo::undo;
@@ -47,15 +48,15 @@ pub(crate) fn table_at(
     past.files.retain(|past| partitions.as_ref().is_none_or(|chosen| chosen.contains(&past.file.partition)));
     let (past, outline) = (Arc::new(past), Arc::new(outline));
     if outline.schema.model == KeyModel::Aggregate {
-        let rows = Lineage::plan(core, &past, &outline.schema, vec![Choice::VisibleAt(outline.version)])?;
+        let rows = Lineage::plan(&past, &outline.schema, vec![Choice::VisibleAt(outline.version)])?;
         let order = [hidden::VERSION, hidden::FILE, hidden::ROW];
         return Ok(Arc::new(ViewTable::new(
             folded_scan::fold_rows(rows, &outline.schema, &[], &order)?.build()?,
             None,
         )));
     }
-    let schema = TableScan::new(outline.clone(), core.storage.clone(), None).schema();
-    Ok(Arc::new(PastScan { past, outline, storage: core.storage.clone(), schema }))
+    let schema = TableScan::new(outline.clone(), core.machine.storage.clone(), None).schema();
+    Ok(Arc::new(PastScan { past, outline, storage: core.machine.storage.clone(), schema }))
 }
 
 /// Works out which rows the version lacks, and is from then on an ordinary scan.

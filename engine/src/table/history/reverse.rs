@@ -67,14 +67,14 @@ pub(super) async fn reverse(core: &Arc<Core>, steps: Vec<Step>, user: &str) -> R
 
 async fn change_for(core: &Arc<Core>, step: &Step, files: &Arc<TransactionFiles>) -> Result<TableCommit> {
     let table = if let Reversal::Restore(outline) = &step.reversal { outline } else { &step.past.current };
-    let (marks, mut deletions) = (Marks::new(&core.storage, &table.schema), Vec::new());
+    let (marks, mut deletions) = (Marks::new(&core.machine.storage, &table.schema), Vec::new());
     for past in step.past.files.iter().filter(|past| past.removed.is_none()) {
         let rows = marks.rows(past, step.deleted.clone()).await? - &*past.file.dead;
         deletions.extend((!rows.is_empty()).then(|| (past.file.contents.path.clone(), rows)));
     }
 
     let schema = Arc::new(hidden::with_lineage(&table.schema, 1));
-    let mut rows = Lineage::plan(core, &step.past, &table.schema, vec![step.put_back.clone()])?;
+    let mut rows = Lineage::plan(&step.past, &table.schema, vec![step.put_back.clone()])?;
     if schema.model == KeyModel::Aggregate {
         rows = rows.sort([VERSION, FILE, ROW].map(|name| ident(name).sort(true, true)))?;
     }
@@ -84,8 +84,8 @@ async fn change_for(core: &Arc<Core>, step: &Step, files: &Arc<TransactionFiles>
     );
     let mut rows = execute_stream(state.create_physical_plan(&rows).await?, state.task_ctx())?;
     let (target, limits) =
-        (Arc::new(WriteTarget { schema, ..WriteTarget::new(table) }), WriterLimits::new(core, 1, None, false));
-    let mut writer = TableWriter::new(core, target, files.clone(), 0, limits).without_folding();
+        (Arc::new(WriteTarget { schema, ..WriteTarget::new(table) }), WriterLimits::new(&core.machine, 1, None, false));
+    let mut writer = TableWriter::new(&core.machine, target, files.clone(), 0, limits).without_folding();
     while let Some(batch) = rows.try_next().await? {
         writer.push_columns(batch.columns().to_vec()).await?;
     }

@@ -137,7 +137,7 @@ impl Undo<'_> {
 
     async fn obstacle(&self) -> Result<Option<String>> {
         let (table, displaced) = (&self.past.current, Choice::DisplacedBy(self.load.version));
-        let (marks, mut has_displaced) = (Marks::new(&self.core.storage, &table.schema), false);
+        let (marks, mut has_displaced) = (Marks::new(&self.core.machine.storage, &table.schema), false);
         let before = self.core.catalog.outline_at(table, self.past.since)?;
         for past in &self.past.files {
             if !marks.rows(past, displaced.clone()).await?.is_empty() {
@@ -198,7 +198,7 @@ impl Undo<'_> {
     }
 
     fn rows(&self, choices: Vec<Choice>) -> Result<LogicalPlanBuilder> {
-        Lineage::plan(self.core, self.past, &self.past.current.schema, choices)
+        Lineage::plan(self.past, &self.past.current.schema, choices)
     }
 
     fn having_keys(

@@ -38,11 +38,12 @@ impl HistoryWriter {
     ) -> Self {
         let (model, key, sort_key, partitioning) = (KeyModel::Duplicate, Vec::new(), Vec::new(), Partitioning::None);
         let schema = Arc::new(Schema { model, key, sort_key, partitioning, ..hidden::with_lineage(columns, 3) });
-        let reader = FileReader::new(&core.storage, &schema, schema.columns.iter().map(|column| column.id).collect());
+        let reader =
+            FileReader::new(&core.machine.storage, &schema, schema.columns.iter().map(|column| column.id).collect());
         let partitions = vec![PartitionSpec { name: table.name.clone(), bounds: Bounds::All }];
         let target = Arc::new(WriteTarget { schema, partitions, ..WriteTarget::new(table) });
-        let limits = WriterLimits { cores: 1, ..WriterLimits::new(core, 2, None, false) };
-        Self { floor, reader, writer: TableWriter::new(core, target, files, lane, limits) }
+        let limits = WriterLimits { cores: 1, ..WriterLimits::new(&core.machine, 2, None, false) };
+        Self { floor, reader, writer: TableWriter::new(&core.machine, target, files, lane, limits) }
     }
 
     /// Those that were dead at the version `read`.

@@ -57,6 +57,14 @@ impl ChunkReader {
         })
     }
 
+    /// For a remote file, in which each page would otherwise be a request.
+    pub async fn fetch_whole(&mut self) -> Result<()> {
+        let (start, length) = self.chunk().byte_range();
+        self.fetched = (start, self.file.read(start..start + length).await?);
+        self.bytes_read.add(length as usize);
+        Ok(())
+    }
+
     /// The selected ones of some rows of the row group. They may come as keys into a dictionary.
     pub fn read(&mut self, rows: Range<usize>, selection: &Selection) -> Result<ArrayRef> {
         let mut number = self.locations().partition_point(|page| page.first_row_index as usize <= rows.start) - 1;

@@ -138,6 +138,9 @@ impl Lane {
         progress.piece = candidates.first().zip(candidates.last()).map(|(first, last)| {
             Piece::new(source, row_group, first.start..last.end, &sieve.tests, &self.meters.bytes_read)
         });
+        if let Some(piece) = progress.piece.as_mut().filter(|_| source.storage.is_remote()) {
+            piece.open_all().await?;
+        }
         progress.windows = candidates.into_iter().flat_map(Piece::windows).collect();
         Ok(true)
     }

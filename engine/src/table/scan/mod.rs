@@ -8,12 +8,14 @@
 //! ```text
 //! provider    chooses files, and turns filters into tests
 //! operator    the plan node; takes the sort order, lanes and hints that the optimizer gives it
+//! division    shares it out among workers
 //! lane        walks its share of the row groups, and gathers small results into batches
 //! piece       one row group: its windows, their selections, and its columns
 //! chunk       one column of it, a page at a time
 //! ```
 
 mod chunk;
+mod division;
 mod key_filter;
 mod key_order;
 mod lane;
@@ -33,15 +35,17 @@ use datafusion::physical_optimizer::pruning::PruningPredicate;
 use roaring::RoaringBitmap;
 use wharf_catalog::{Column, DataFile, Schema};
 
+pub(crate) use self::division::ScanDescription;
 pub(crate) use self::key_filter::{KeyFilter, KeySet};
 pub(crate) use self::operator::ScanExec;
 pub(crate) use self::provider::{ScanNotes, TableScan, View};
 pub(crate) use self::sample::{Sample, WantsSamples};
 use self::test::Test;
 use super::Storage;
+use super::encode::PAGE_ROWS;
 
 /// What a scan reads, however its work is shared out.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Source {
     storage: Arc<Storage>,
     name: String,
@@ -72,6 +76,12 @@ impl Source {
 
     fn rows(&self) -> u64 {
         self.files().map(Chosen::rows).sum()
+    }
+
+    /// The most that would each have enough to do.
+    fn useful_lanes(&self) -> usize {
+        let row_groups: usize = self.on_disk.iter().map(|chosen| chosen.file.contents.row_groups.len()).sum();
+        row_groups.min(self.rows() as usize / (4 * PAGE_ROWS)).max(1)
     }
 
     /// The positions of the columns by which files are sorted, as far as the scan has them.

@@ -1,6 +1,7 @@
 //! A scan as a node of a plan.
 
 use std::fmt;
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use arrow::compute::SortOptions;
@@ -23,13 +24,13 @@ use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties, SortOrderPushdownResult,
 };
 use futures::{StreamExt, TryStreamExt, stream};
+use serde::{Deserialize, Serialize};
 
 use super::key_order::KeyOrder;
 use super::lane::{Lane, Meters, Place};
 use super::{KeyFilter, Sample, Source, Test};
 use crate::error::Error;
 use crate::operator::Plan;
-use crate::table::encode::PAGE_ROWS;
 use crate::table::statistics;
 
 /// With fewer values in the first column of the key, ranges of them would share the rows out badly.
@@ -37,38 +38,39 @@ const MIN_KEYS_FOR_RANGES: f64 = 10_000.0;
 
 #[derive(Clone, Debug)]
 pub(crate) struct ScanExec {
-    source: Arc<Source>,
+    pub(super) source: Arc<Source>,
     sample: Option<Sample>,
-    walk: Walk,
+    pub(super) walk: Walk,
+    /// Those that it reads, counted along the walk.
+    pub(super) row_groups: Range<usize>,
     key_filters: Vec<Arc<Test>>,
-    thresholds: Vec<PhysicalExprRef>,
+    pub(super) thresholds: Vec<PhysicalExprRef>,
     properties: Arc<PlanProperties>,
     statistics: OnceLock<Arc<Statistics>>,
     metrics: ExecutionPlanMetricsSet,
 }
 
 /// The order in which row groups are read. In all but the last, lanes take them in turn.
-#[derive(Clone, Debug)]
-enum Walk {
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) enum Walk {
     AsStored,
     /// The latest rows are apt to have the greatest values.
     Backwards,
     /// By the files' indexes.
     InKeyOrder(Vec<usize>),
     /// The same, and each lane has a test for a range of keys of its own.
+    #[serde(skip)]
     ByKeyRange(Vec<usize>, Vec<Arc<Test>>),
 }
 
 impl ScanExec {
-    pub(super) fn new(source: Arc<Source>, sample: Option<Sample>, max_lanes: usize) -> Result<Self> {
-        let row_groups: usize = source.on_disk.iter().map(|chosen| chosen.file.contents.row_groups.len()).sum();
-        let by_size = source.rows() as usize / (4 * PAGE_ROWS);
-        let lanes = Partitioning::UnknownPartitioning(max_lanes.min(row_groups).min(by_size).max(1));
+    pub(super) fn new(source: Arc<Source>, sample: Option<Sample>, lanes: usize) -> Result<Self> {
+        let (lanes, walk, row_groups) = (Partitioning::UnknownPartitioning(lanes), Walk::AsStored, 0..usize::MAX);
         let columns = EquivalenceProperties::new(Arc::new(source.schema.project(&source.projection)?));
         let properties = PlanProperties::new(columns, lanes, EmissionType::Incremental, Boundedness::Bounded);
         let properties = Arc::new(properties.with_scheduling_type(SchedulingType::Cooperative));
         let (key_filters, thresholds, statistics, metrics) = Default::default();
-        Ok(Self { source, sample, walk: Walk::AsStored, key_filters, thresholds, properties, statistics, metrics })
+        Ok(Self { source, sample, walk, row_groups, key_filters, thresholds, properties, statistics, metrics })
     }
 
     /// The living rows of the files that it reads.
@@ -110,20 +112,30 @@ impl ScanExec {
         Some(Self { walk: Walk::ByKeyRange(order.files, ranges), ..self.clone() })
     }
 
-    fn lanes(&self) -> usize {
+    /// `order` is that in which each lane's rows come.
+    pub(super) fn sorted(self, order: Vec<PhysicalSortExpr>) -> Self {
+        let columns = EquivalenceProperties::new_with_orderings(self.schema(), [order]);
+        Self { properties: Arc::new(PlanProperties::clone(&self.properties).with_eq_properties(columns)), ..self }
+    }
+
+    pub(super) fn lanes(&self) -> usize {
         self.properties.partitioning.partition_count()
     }
 
-    fn places(&self, lane: usize) -> Vec<Place> {
-        let Source { on_disk, inline, .. } = &*self.source;
+    /// Each as its file's index among those on disk, and its own in that file.
+    pub(super) fn row_groups_along_walk(&self) -> Vec<(usize, usize)> {
+        let on_disk = &self.source.on_disk;
         let files = match &self.walk {
             Walk::AsStored | Walk::Backwards => (0..on_disk.len()).collect(),
             Walk::InKeyOrder(files) | Walk::ByKeyRange(files, _) => files.clone(),
         };
-        let row_groups = |file: usize| {
-            (0..on_disk[file].file.contents.row_groups.len()).map(move |group| Place::RowGroup(file, group))
-        };
-        let all = files.into_iter().flat_map(row_groups).chain((!inline.is_empty()).then_some(Place::Inline));
+        let of_file = |file: usize| (0..on_disk[file].file.contents.row_groups.len()).map(move |group| (file, group));
+        files.into_iter().flat_map(of_file).take(self.row_groups.end).skip(self.row_groups.start).collect()
+    }
+
+    fn places(&self, lane: usize) -> Vec<Place> {
+        let on_disk = self.row_groups_along_walk().into_iter().map(|(file, group)| Place::RowGroup(file, group));
+        let all = on_disk.chain((!self.source.inline.is_empty()).then_some(Place::Inline));
         match self.walk {
             Walk::ByKeyRange(..) => all.collect(),
             Walk::Backwards => all.rev().skip(lane).step_by(self.lanes()).collect(),
@@ -259,9 +271,7 @@ impl ExecutionPlan for ScanExec {
             order.and_then(|wanted| KeyOrder::of(&self.source).filter(|order| order.columns.starts_with(&wanted)));
         Ok(match order {
             Some(order) => {
-                let columns = EquivalenceProperties::new_with_orderings(self.schema(), [wanted.to_vec()]);
-                let properties = Arc::new(PlanProperties::clone(&self.properties).with_eq_properties(columns));
-                let scan = Self { walk: Walk::InKeyOrder(order.files), properties, ..self.clone() };
+                let scan = Self { walk: Walk::InKeyOrder(order.files), ..self.clone() }.sorted(wanted.to_vec());
                 SortOrderPushdownResult::Exact { inner: Arc::new(scan) }
             }
             None if wanted.first().is_some_and(|sort| sort.options.descending) => {

@@ -1,5 +1,6 @@
 //! One row group, or all the inline rows: the share of a scan that a lane takes at a time.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -7,6 +8,7 @@ use arrow::array::{Array, ArrayRef, AsArray, BooleanBufferBuilder, Int64Array};
 use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::Int32Type;
 use datafusion::physical_plan::metrics::Count;
+use futures::{StreamExt, TryStreamExt, stream};
 use roaring::RoaringBitmap;
 
 use super::Source;
@@ -18,6 +20,7 @@ use crate::error::Result;
 use crate::table::encode::{PAGE_ROWS, has_own_pages};
 use crate::table::expanded;
 use crate::table::read::{FileReader, all_but};
+use crate::table::reader::CONCURRENT_READS;
 
 /// An optional test that lets more than this through is dropped for the rest of the piece.
 const USEFUL_SHARE: f64 = 0.8;
@@ -109,6 +112,16 @@ impl Piece {
         }
     }
 
+    /// Opens every column that may be needed, side by side. Waiting for a remote one costs more than its bytes.
+    pub async fn open_all(&mut self) -> Result<()> {
+        let tested = self.trials.iter().flat_map(|trial| &trial.test.columns);
+        let positions: BTreeSet<usize> = tested.chain(&self.source.projection).copied().collect();
+        let opening: Vec<_> = positions.iter().map(|&position| self.open(position)).collect();
+        let opened: Vec<_> = stream::iter(opening).buffered(CONCURRENT_READS).try_collect().await?;
+        positions.into_iter().zip(opened).for_each(|(position, reader)| self.columns[position] = Some(reader));
+        Ok(())
+    }
+
     /// Windows end where pages do.
     pub fn windows(rows: Range<usize>) -> impl Iterator<Item = Range<usize>> {
         let starts = (rows.start / PAGE_ROWS * PAGE_ROWS..rows.end).step_by(PAGE_ROWS);
@@ -187,8 +200,12 @@ impl Piece {
         let Source { storage, definition, inline, stored, .. } = &*self.source;
         let column = self.source.column(position);
         if let (Some(column), Some((file, row_group))) = (column, &self.row_group)
-            && let Some(chunk) = ChunkReader::open((&file.reader, &file.footer), *row_group, column, &self.bytes_read)
+            && let Some(mut chunk) =
+                ChunkReader::open((&file.reader, &file.footer), *row_group, column, &self.bytes_read)
         {
+            if file.reader.is_remote() {
+                chunk.fetch_whole().await?;
+            }
             return Ok(ColumnReader::Pages(Box::new(chunk)));
         }
         let parts: Vec<(_, RoaringBitmap)> = match &self.row_group {

@@ -19,6 +19,7 @@ use super::lane::pruning_for;
 use super::test::schema_of;
 use super::{Chosen, ScanExec, Source, Test, WantsSamples, prune_files, sample};
 use crate::operator::{Plan, Planning, scan_with};
+use crate::portable::lanes_if_large;
 use crate::table::keys::are_distinct;
 use crate::table::{Storage, folded_scan, hidden};
 use crate::values::arrow_type;
@@ -176,7 +177,9 @@ impl TableScan {
             // A test that fails will do so again, if the query comes to its row.
             let wants_sample = !filters.is_empty() && state.config().get_extension::<WantsSamples>().is_some();
             let sample = if wants_sample { sample::take(&source).await.ok() } else { None };
-            Ok(Arc::new(ScanExec::new(source, sample, state.config().target_partitions())?))
+            let lanes = lanes_if_large(state, source.rows())
+                .unwrap_or_else(|| source.useful_lanes().min(state.config().target_partitions()));
+            Ok(Arc::new(ScanExec::new(source, sample, lanes)?))
         })
     }
 }

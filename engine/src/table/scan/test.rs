@@ -82,6 +82,11 @@ impl Test {
         Self { columns, schema, kind: Kind::Keys(keys), fragments: None, cost: Cost::Comparison, is_optional: true }
     }
 
+    /// Over its own columns. None for a test of keys.
+    pub fn expr(&self) -> Option<&PhysicalExprRef> {
+        if let Kind::Expr(expr) = &self.kind { Some(expr) } else { None }
+    }
+
     pub fn optional(self) -> Self {
         Self { is_optional: true, ..self }
     }

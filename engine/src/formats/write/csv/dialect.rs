@@ -1,6 +1,7 @@
 //! How CSV is to be written, and which bare values would not read back as themselves.
 
 use memchr::memmem;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::compression::Codec;
@@ -8,7 +9,7 @@ use crate::error::{Error, Result};
 use crate::formats::csv::CsvOptions;
 use crate::properties::Properties;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Dialect {
     /// Those with which a load reads the files.
     pub(super) options: CsvOptions,
