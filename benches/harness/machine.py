@@ -2,6 +2,7 @@
 
 import os
 import platform
+import time
 from pathlib import Path
 
 
@@ -35,9 +36,8 @@ def reset_peak_memory(pid: int) -> None:
 
 def processor_seconds(pid: int) -> float:
     """The time that all threads of a process have run, in it and in the kernel."""
-    after_name = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    user_ticks, kernel_ticks = map(int, after_name[11:13])
-    return (user_ticks + kernel_ticks) / os.sysconf("SC_CLK_TCK")
+    # This is the id that clock_getcpuclockid gives. /proc would count in steps of 10 ms.
+    return time.clock_gettime((~pid << 3) | 2)
 
 
 def directory_bytes(directory: Path) -> int:

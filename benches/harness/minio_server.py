@@ -62,6 +62,17 @@ class MinioServer:
     def upload(self, path: Path, key: str) -> None:
         self._client.fput_object(bucket_name=BUCKET, object_name=key, file_path=str(path))
 
+    def keys(self, prefix: str) -> list[str]:
+        found = self._client.list_objects(bucket_name=BUCKET, prefix=prefix, recursive=True)
+        return [str(entry.object_name) for entry in found]
+
+    def environment(self) -> dict[str, str]:
+        return {
+            "AWS_ACCESS_KEY_ID": self.access_key,
+            "AWS_SECRET_ACCESS_KEY": self.secret_key,
+            "AWS_ENDPOINT_URL": self.endpoint,
+        }
+
     def oss_properties(self) -> dict[str, str]:
         return {
             "fs.oss.accessKeyId": self.access_key,

@@ -20,6 +20,16 @@ def wharf_version(binary: Path) -> str:
     return output.strip().removeprefix("wharf ")
 
 
+def clean_environment() -> dict[str, str]:
+    """The caller's own Wharf, Hadoop, AWS and proxy settings must not change a server."""
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith(("WHARF_", "HADOOP_", "AWS_"))
+        and not name.lower().endswith("_proxy")
+    }
+
+
 class WharfServer:
     """Keeps its data and log under `directory`, so it can be stopped and started again."""
 
@@ -38,12 +48,7 @@ class WharfServer:
         self.log_path = directory / "wharf.log"
         self.file_root = file_root
         self.flags = flags
-        # The caller's own Wharf, Hadoop and proxy settings must not change the server.
-        self.environment = {
-            name: value
-            for name, value in os.environ.items()
-            if not name.startswith(("WHARF_", "HADOOP_")) and not name.lower().endswith("_proxy")
-        } | dict(environment or {})
+        self.environment = clean_environment() | dict(environment or {})
 
     def __enter__(self) -> Self:
         self.start()
@@ -75,6 +80,9 @@ class WharfServer:
 
     def kill(self) -> None:
         self._daemon.kill()
+
+    def wait_for_log(self, text: str, times: int = 1) -> None:
+        self._daemon.wait_for_output(text, times)
 
     def run(self, *arguments: str | Path) -> subprocess.CompletedProcess[str]:
         """Runs a command such as `check` on the data directory."""

@@ -11,6 +11,7 @@ from harness.cache import cached
 from harness.minio_server import MinioServer
 from harness.processes import LOOPBACK
 from harness.wharf_server import WharfServer
+from harness.wharf_worker import WharfWorker
 from streaming import PASSWORD, Site
 
 pytest.register_assert_rewrite("loading")
@@ -26,6 +27,17 @@ def new_server(tmp_path_factory):
         binary = Path(os.environ["WHARF_BIN"])
         directory = tmp_path_factory.mktemp("wharf")
         return WharfServer(binary, directory, tmp_path_factory.getbasetemp(), environment, flags)
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def new_worker(tmp_path_factory):
+    """The same for a worker."""
+
+    def make(*flags, file_root=None):
+        binary, directory = Path(os.environ["WHARF_BIN"]), tmp_path_factory.mktemp("worker")
+        return WharfWorker(binary, directory, file_root or tmp_path_factory.getbasetemp(), flags)
 
     return make
 

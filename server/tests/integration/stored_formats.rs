@@ -47,6 +47,9 @@ fn a_directory_of_each_format_opens_with_all_that_it_holds() {
             );
         }
         assert_eq!(sql.rows("SELECT count(*), sum(length(pad)) FROM promised"), ["101 400005"]);
+        if format >= 3 {
+            assert_eq!(ada.rows("SHOW RESOURCES"), ["spark0 spark broker.username ada", "spark0 spark type spark"]);
+        }
         check_writes(&mut sql);
         assert_contains(&home.run(&["check"]), "Problems: 0");
     }

@@ -68,3 +68,6 @@ CREATE ROLE analyst;
 GRANT SELECT ON db.names TO ROLE analyst;
 CREATE USER ada IDENTIFIED BY 'lovelace' DEFAULT ROLE analyst;
 SET GLOBAL query_timeout = 123;
+CREATE EXTERNAL RESOURCE spark0 PROPERTIES ("type" = "spark", "broker.username" = "ada");
+GRANT USAGE ON RESOURCE spark0 TO ada;
+ALTER SYSTEM ADD BACKEND "127.0.0.1:${WORKER_PORT}";

@@ -6,7 +6,7 @@ use std::{env, fs};
 
 use crate::client::Client;
 use crate::failure::{Failure, Result};
-use crate::sandbox::Sandbox;
+use crate::sandbox::{Layout, Sandbox};
 use crate::{THREAD_STACK_BYTES, repository};
 
 const PAGE: &str = "docs/functions-reference.md";
@@ -40,7 +40,7 @@ fn the_function_reference_is_current() {
 }
 
 async fn generate() -> Result<String> {
-    let sandbox = Arc::new(Sandbox::start().await?);
+    let sandbox = Arc::new(Sandbox::start(Layout::OneServer).await?);
     let mut client = Client::new(&sandbox);
     client.query(SAMPLE).await?;
     let listing = client.query("SHOW FULL BUILTIN FUNCTIONS").await?;

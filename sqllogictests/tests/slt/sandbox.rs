@@ -9,15 +9,28 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::conn::auto;
 use mysql_async::prelude::Queryable;
-use mysql_async::{Conn, OptsBuilder, WhiteListFsHandler};
+use mysql_async::{Conn, OptsBuilder, Row, WhiteListFsHandler};
 use s3s::auth::SimpleAuth;
 use s3s::service::S3ServiceBuilder;
 use tempfile::TempDir;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::sync::Mutex;
 use wharf::{Server, Settings};
+use wharf_engine::{Worker, WorkerOptions};
 
+use crate::client::POLL_INTERVAL;
 use crate::failure::{Failure, Result, unless_hung};
+
+const CLUSTER_TOKEN: &str = "test-token";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Layout {
+    OneServer,
+    /// With every statement that can be distributed sent to them, however small.
+    TwoWorkers,
+    /// The same, with the table files in S3.
+    TwoWorkersOnS3,
+}
 
 pub(crate) struct Login {
     pub(crate) user: String,
@@ -36,6 +49,8 @@ pub(crate) struct Sandbox {
     pub(crate) data_dir: PathBuf,
     pub(crate) s3_endpoint: String,
     pub(crate) dead_endpoint: String,
+    pub(crate) layout: Layout,
+    pub(crate) workers: Vec<Worker>,
     server: Mutex<Option<Server>>,
     starts: AtomicU32,
     remembered: std::sync::Mutex<HashMap<String, String>>,
@@ -45,15 +60,21 @@ pub(crate) struct Sandbox {
 }
 
 impl Sandbox {
-    pub(crate) async fn start() -> Result<Self> {
+    pub(crate) async fn start(layout: Layout) -> Result<Self> {
         let directory = TempDir::with_prefix("wharf-slt-")?;
         // The server reports paths with their links resolved.
         let root = directory.path().canonicalize()?;
         let file_root = root.join("files");
         let dead_socket = TcpSocket::new_v4()?;
         dead_socket.bind((Ipv4Addr::LOCALHOST, 0).into())?;
+        let s3_endpoint = format!("http://{}", serve_s3(&file_root.join("s3")).await?);
+        let mut options = WorkerOptions::new((Ipv4Addr::LOCALHOST, 0).into(), CLUSTER_TOKEN);
+        options.file_roots = vec![file_root.clone()];
+        let workers = (0..if layout == Layout::OneServer { 0 } else { 2 }).map(|_| Worker::start(options.clone()));
         let sandbox = Self {
-            s3_endpoint: format!("http://{}", serve_s3(&file_root.join("s3")).await?),
+            s3_endpoint,
+            layout,
+            workers: workers.map(|worker| worker.map_err(Failure::broken)).collect::<Result<_>>()?,
             dead_endpoint: format!("http://{}", dead_socket.local_addr()?),
             file_root,
             data_dir: root.join("data"),
@@ -128,11 +149,27 @@ impl Sandbox {
     }
 
     async fn start_server(&self) -> Result<()> {
-        let settings = Settings::on_free_ports(&self.data_dir, &self.file_root);
+        let mut settings = Settings::on_free_ports(&self.data_dir, &self.file_root);
+        let options = settings.engine_mut();
+        options.workers = self.workers.iter().map(|worker| worker.address().to_string()).collect();
+        options.cluster_token = (self.layout != Layout::OneServer).then(|| CLUSTER_TOKEN.to_owned());
+        if self.layout == Layout::TwoWorkersOnS3 {
+            fs::create_dir_all(self.file_root.join("s3/tables"))?;
+            options.storage = Some("s3://tables".to_owned());
+            let keys = [("access_key", "test-key"), ("secret_key", "test-secret"), ("endpoint", &self.s3_endpoint)];
+            options.storage_properties = keys.map(|(key, value)| (format!("aws.s3.{key}"), value.to_owned())).into();
+        }
         let server = Server::start(settings).await.map_err(Failure::broken)?;
         *self.server.lock().await = Some(server);
         self.starts.fetch_add(1, Ordering::Relaxed);
-        Ok(self.connect(&Login::root(None)).await?.query_drop("create database if not exists test").await?)
+        let mut root = self.connect(&Login::root(None)).await?;
+        if self.layout != Layout::OneServer {
+            root.query_drop(r#"admin set frontend config ("min_rows_to_distribute" = "0")"#).await?;
+            while root.query_first::<Row, _>("show backends where Alive = 'false'").await?.is_some() {
+                tokio::time::sleep(POLL_INTERVAL).await;
+            }
+        }
+        Ok(root.query_drop("create database if not exists test").await?)
     }
 }
 

@@ -7,15 +7,15 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use sqllogictest::{
-    AsyncDB, DBOutput, DefaultColumnType, Record, Runner, default_column_validator, default_normalizer,
-    default_validator, parse_with_name,
+    AsyncDB, DBOutput, DefaultColumnType, QueryExpect, Record, Runner, SortMode, StatementExpect,
+    default_column_validator, default_normalizer, default_validator, parse_with_name,
 };
 
 use crate::client::Client;
 use crate::commands::{self, Output};
 use crate::failure::{Failure, Result, unless_hung};
 use crate::name_of;
-use crate::sandbox::Sandbox;
+use crate::sandbox::{Layout, Sandbox};
 
 /// The latest failure that was not a refusal. A record that expects an error must not pass on one.
 type Mishap = Arc<Mutex<Option<Failure>>>;
@@ -24,6 +24,10 @@ type Mishap = Arc<Mutex<Option<Failure>>>;
 pub(crate) async fn run(path: &Path, sandbox: &Arc<Sandbox>) -> Vec<String> {
     let mishap = Mishap::default();
     let mut runner = Runner::new(|| async { Ok(Connection { client: Client::new(sandbox), mishap: mishap.clone() }) });
+    if sandbox.layout != Layout::OneServer {
+        runner.add_label("cluster");
+    }
+    let was_written_for_one_server = sandbox.layout != Layout::OneServer && !name_of(path).contains("/cluster/");
     if env::var_os("SLT_UPDATE").is_some_and(|value| value == "1") {
         let updated =
             runner.update_test_file(path, " ", default_validator, default_normalizer, default_column_validator);
@@ -37,7 +41,10 @@ pub(crate) async fn run(path: &Path, sandbox: &Arc<Sandbox>) -> Vec<String> {
         Err(error) => return vec![error.to_string()],
     };
     let mut failures = Vec::new();
-    for record in records {
+    for mut record in records {
+        if was_written_for_one_server {
+            record = for_cluster(record);
+        }
         let location = match &record {
             Record::Statement { loc, .. } | Record::Query { loc, .. } => loc.to_string(),
             Record::Halt { loc } | Record::Include { loc, .. } => {
@@ -54,6 +61,25 @@ pub(crate) async fn run(path: &Path, sandbox: &Arc<Sandbox>) -> Vec<String> {
         }
     }
     failures
+}
+
+/// Workers give rows in any order unless one is asked for, and plans have another shape.
+fn for_cluster(record: Record<DefaultColumnType>) -> Record<DefaultColumnType> {
+    let Record::Query { loc, conditions, connection, sql, mut expected, retry } = record else { return record };
+    let text = sql.to_lowercase();
+    match &mut expected {
+        QueryExpect::Results { .. } if text.starts_with("explain") => {
+            return Record::Statement { loc, conditions, connection, sql, expected: StatementExpect::Ok, retry };
+        }
+        QueryExpect::Results { sort_mode, results, .. } if text.starts_with("select") && !text.contains("order by") => {
+            if sort_mode.is_none() {
+                *sort_mode = Some(SortMode::RowSort);
+                results.sort();
+            }
+        }
+        _ => {}
+    }
+    Record::Query { loc, conditions, connection, sql, expected, retry }
 }
 
 struct Connection {
@@ -92,15 +118,19 @@ impl AsyncDB for Connection {
 }
 
 /// Each name with its value.
-struct Placeholders([(&'static str, String); 3]);
+struct Placeholders(Vec<(&'static str, String)>);
 
 impl Placeholders {
     fn of(sandbox: &Sandbox) -> Self {
-        Self([
+        let always = [
             ("${DIR}", sandbox.file_root.display().to_string()),
             ("${S3}", sandbox.s3_endpoint.clone()),
             ("${DEAD}", sandbox.dead_endpoint.clone()),
-        ])
+            ("${NO_WORKER}", sandbox.dead_endpoint.replace("http://", "")),
+        ];
+        let workers =
+            ["${WORKER1}", "${WORKER2}"].into_iter().zip(sandbox.workers.iter().map(|it| it.address().to_string()));
+        Self(always.into_iter().chain(workers).collect())
     }
 
     fn fill(&self, record: &str) -> String {
