@@ -24,6 +24,13 @@ pub enum Principal {
     Role(String),
 }
 
+impl Principal {
+    pub fn name(&self) -> &str {
+        let (Self::User { name, .. } | Self::Role(name)) = self;
+        name
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Account {
     pub password: Option<PasswordHashes>,

@@ -5,10 +5,10 @@ use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
-use rusqlite::{Connection, OpenFlags, params};
+use rusqlite::{Connection, OpenFlags};
 
 use crate::record::verified;
-use crate::store::{execute, rows};
+use crate::store::rows;
 use crate::{Catalog, Error, FileContents, Result, StorageRecord, Transaction, migrations, storage, transaction};
 
 const TABLE_NAME: &str = "' in table ' || (SELECT d.name || '.' || t.name FROM tables t
@@ -91,7 +91,7 @@ impl CatalogCopy {
 
     /// Makes it the catalog of other files than those of its original.
     pub fn set_storage(&self, storage: &StorageRecord) -> Result<()> {
-        execute(&self.0, "UPDATE storage SET id = ?, url = ?", params![storage.id, storage.url]).map(drop)
+        storage::set_record(&self.0, storage)
     }
 
     /// Files that only wait to be deleted.

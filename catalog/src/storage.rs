@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rusqlite::Connection;
+use rusqlite::{Connection, params};
 
 use crate::record::Json;
 use crate::store::{execute, rows};
@@ -22,8 +22,8 @@ impl Catalog {
     }
 
     /// Call it only after every file is there.
-    pub fn set_storage_url(&self, url: &str) -> Result<()> {
-        self.store.write(|sql| execute(sql, "UPDATE storage SET url = ?", [url]).map(drop))
+    pub fn set_storage(&self, storage: &StorageRecord) -> Result<()> {
+        self.store.write(|sql| set_record(sql, storage))
     }
 
     /// As [`CatalogCopy::files`](crate::CatalogCopy::files).
@@ -35,6 +35,10 @@ impl Catalog {
 pub(crate) fn record(sql: &Connection) -> Result<StorageRecord> {
     let (id, url) = sql.query_row("SELECT id, url FROM storage", [], |row| row.try_into())?;
     Ok(StorageRecord { id, url })
+}
+
+pub(crate) fn set_record(sql: &Connection, storage: &StorageRecord) -> Result<()> {
+    execute(sql, "UPDATE storage SET id = ?, url = ?", params![storage.id, storage.url]).map(drop)
 }
 
 pub(crate) fn files(sql: &Connection) -> Result<Vec<Arc<FileContents>>> {

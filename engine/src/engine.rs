@@ -22,6 +22,7 @@ use crate::export::{self, ExportQueue};
 use crate::load::{self, JobQueue, Resources};
 use crate::machine::{self, CpuThreads, Machine};
 use crate::memory::{Memory, Thrift};
+use crate::metrics::{self, Metrics};
 use crate::operator::bare_task;
 use crate::options::Options;
 use crate::remote::{AccessPolicy, Endpoints};
@@ -62,6 +63,7 @@ pub(crate) struct Core {
     pub settings: Settings,
     pub exports: ExportQueue,
     pub sessions: Sessions,
+    pub metrics: Metrics,
     pub sweeps: Sweeps,
     pub zone: Zone,
     /// Runs statements, so that they never hold up a socket.
@@ -125,9 +127,10 @@ impl Engine {
             jobs: JobQueue::default(),
             resources: Resources::default(),
             gates: Gates::default(),
-            settings: Settings::new(cores),
+            settings: Settings::new(cores, options.slow_query_time),
             exports: ExportQueue::default(),
             sessions: Sessions::default(),
+            metrics: Metrics::new(),
             sweeps: Sweeps::default(),
             zone,
             cpu: threads.handle.clone(),
@@ -172,6 +175,16 @@ impl Engine {
             job.map(|job| crate::system::error_log(&core, &job)).transpose()
         };
         self.core.cpu.spawn_blocking(read).await?
+    }
+
+    /// Counts and sizes, in version 0.0.4 of Prometheus's text format.
+    pub fn metrics(&self) -> String {
+        metrics::report(&self.core)
+    }
+
+    /// Waits for the `LOAD LABEL` jobs and the exports that are running now.
+    pub async fn finish_jobs(&self) {
+        futures::join!(self.core.jobs.finish_running(), self.core.exports.finish_running());
     }
 
     /// Cancels running loads and exports, removes their files and releases the directory.

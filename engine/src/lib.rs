@@ -41,6 +41,7 @@ mod load;
 mod machine;
 mod maintenance;
 mod memory;
+mod metrics;
 #[cfg(test)]
 mod model_test;
 mod operator;
@@ -55,6 +56,7 @@ mod semantics;
 mod session;
 mod settings;
 mod sql;
+mod survey;
 mod sweep;
 mod system;
 mod table;
@@ -70,4 +72,5 @@ pub use load::{FileRequest, LoadReport, StreamRequest, TransactionName, Transact
 pub use options::Options;
 pub use session::{ColumnOrigin, Done, MYSQL_VERSION, Outcome, Prepared, ResultColumn, Rows, Session};
 pub use sql::{Parameter, Statement};
+pub use survey::{Survey, SurveyPlan};
 pub use values::TextFormatter;

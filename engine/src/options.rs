@@ -28,6 +28,8 @@ pub struct Options {
     pub allowed_endpoints: Option<Vec<String>>,
     /// How long one request to an object store may take.
     pub remote_timeout: Duration,
+    /// A statement that takes this long is logged, under the target `wharf::slow_query`.
+    pub slow_query_time: Duration,
     /// A URL in an object store or HDFS at which to keep table files. The catalog remembers it.
     pub storage: Option<String>,
     /// The properties that a load would need for that URL. No statement can borrow them.
@@ -52,6 +54,7 @@ impl Options {
             release_memory: None,
             allowed_endpoints: None,
             remote_timeout: DEFAULT_TIMEOUT,
+            slow_query_time: Duration::from_secs(5),
             storage: None,
             storage_properties: Vec::new(),
             workers: Vec::new(),

@@ -1,6 +1,7 @@
 //! What ADMIN SET FRONTEND CONFIG changes. As in the originals, a restart brings back the defaults.
 
 use std::ops::RangeInclusive;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 
@@ -19,6 +20,7 @@ pub(crate) struct Values {
     pub max_broker_load_job_concurrency: u64,
     pub min_bytes_per_broker_scanner: u64,
     pub min_rows_to_distribute: u64,
+    pub qe_slow_log_ms: u64,
     /// Until `load_parallel_instance_num` is set, each machine runs a lane for each of its cores.
     pub has_chosen_lanes: bool,
 }
@@ -30,7 +32,7 @@ enum Slot<'a> {
 
 impl Values {
     /// Each with its name and its meaning.
-    fn slots(&mut self) -> [(&'static str, Slot<'_>, &'static str); 9] {
+    fn slots(&mut self) -> [(&'static str, Slot<'_>, &'static str); 10] {
         use Slot::{Number, Switch};
         [
             (
@@ -78,6 +80,11 @@ impl Values {
                 Number(&mut self.min_rows_to_distribute, 0..=i64::MAX as u64),
                 "The least that a query must read of one table to run on workers",
             ),
+            (
+                "qe_slow_log_ms",
+                Number(&mut self.qe_slow_log_ms, 0..=i64::MAX as u64),
+                "The time from which a statement is logged as slow",
+            ),
         ]
     }
 }
@@ -94,7 +101,7 @@ pub(crate) struct Listed {
 }
 
 impl Settings {
-    pub fn new(cores: usize) -> Self {
+    pub fn new(cores: usize, slow_query_time: Duration) -> Self {
         Self(Mutex::new(Values {
             desired_max_waiting_jobs: 1024,
             empty_load_as_error: true,
@@ -105,6 +112,7 @@ impl Settings {
             max_broker_load_job_concurrency: 5,
             min_bytes_per_broker_scanner: 4 << 20,
             min_rows_to_distribute: 500_000,
+            qe_slow_log_ms: slow_query_time.as_millis() as u64,
             has_chosen_lanes: false,
         }))
     }

@@ -71,8 +71,7 @@ impl Rights {
     }
 
     pub fn name(&self) -> &str {
-        let (Principal::User { name, .. } | Principal::Role(name)) = &self.principal;
-        name
+        self.principal.name()
     }
 
     pub fn allows(&self, privilege: Privilege, object: Object<'_>) -> bool {

@@ -5,7 +5,7 @@ use std::path::{Component, Path};
 use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
-use wharf_catalog::{Catalog, CatalogCopy, FileContents, StorageRecord};
+use wharf_catalog::{Catalog, CatalogCopy, FileContents};
 
 use super::archive::Archive;
 use super::{BackupPlace, BackupReport, catalog_name, file_name};
@@ -13,7 +13,7 @@ use crate::directory::{RESTORING, sync, unusable};
 use crate::error::{Error, Result};
 use crate::options::Options;
 use crate::table::checksums::verified;
-use crate::table::{CONCURRENT_COPIES, Place, TABLES};
+use crate::table::{CONCURRENT_COPIES, Place, TABLES, new_storage};
 
 /// Fills a directory that is missing or empty from the backup with that name, or else from the newest.
 /// Table files go to the storage that the options name, wherever they were before. A restore that was cut short is started over.
@@ -29,7 +29,7 @@ pub async fn restore(place: &BackupPlace, name: Option<&str>, options: &Options)
     let catalog = Arc::new(archive.manifest(name).await?.catalog);
     download(&archive, &catalog_name(name), catalog.clone(), &Place::Disk(data_dir.clone()), RESTORING).await?;
     // Under an id of its own, since the original may still be using its files.
-    let storage = StorageRecord { id: format!("{:016x}", rand::random::<u64>()), url: options.storage.clone() };
+    let storage = new_storage(options);
     let files =
         CatalogCopy::open(&unfinished).and_then(|copy| copy.set_storage(&storage).and_then(|()| copy.files()))?;
 
@@ -42,7 +42,8 @@ pub async fn restore(place: &BackupPlace, name: Option<&str>, options: &Options)
         }
         download(&archive, &file_name(&file), file.clone(), &tables, &file.path).await
     };
-    stream::iter(files.clone()).map(Ok).try_for_each_concurrent(CONCURRENT_COPIES, copy).await?;
+    let copied = stream::iter(files.clone()).map(Ok).try_for_each_concurrent(CONCURRENT_COPIES, copy).await;
+    tables.clear_if_failed(copied).await?;
     fs::rename(&unfinished, data_dir.join(Catalog::FILE_NAME)).and_then(|()| sync(data_dir)).map_err(failed)?;
     let (count, copied_bytes) = (files.len() as u64, catalog.bytes + files.iter().map(|file| file.bytes).sum::<u64>());
     Ok(BackupReport { name: name.to_owned(), files: count, copied_files: count, copied_bytes })

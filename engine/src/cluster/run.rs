@@ -177,10 +177,10 @@ impl Tries {
         {
             return Err(error);
         }
-        eprintln!("AGAIN {error}");
         join_all(workers.iter().map(|worker| worker.probe(true, core))).await;
         let is_loss = error.kind() == ErrorKind::WorkerLost || workers.iter().any(|worker| !worker.is_alive());
-        tracing::warn!(%error, on = if is_loss { "other workers" } else { "the coordinator" }, "trying some work again");
+        // Its text has not yet been cleared of keys.
+        tracing::warn!(kind = ?error.kind(), on = if is_loss { "other workers" } else { "the coordinator" }, "trying some work again");
         Ok(Self { losses: self.losses + usize::from(is_loss), needs_coordinator: !is_loss })
     }
 }

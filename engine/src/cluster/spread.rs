@@ -56,11 +56,8 @@ impl Spread {
         let workers = tries.workers(&self.core);
         if !workers.is_empty() {
             match self.staging(&workers, false).stages(finish, task).await {
-                Ok((plan, task)) => {
-                    eprintln!("STAGED");
-                    return Ok(Run { batches: execute_all(&plan, task)?, workers });
-                }
-                Err(reason) => eprintln!("STAYS {reason}"),
+                Ok((plan, task)) => return Ok(Run { batches: execute_all(&plan, task)?, workers }),
+                Err(reason) => tracing::debug!(kind = ?reason.kind(), "a query stays on the coordinator"),
             }
         }
         Run::on(None, finish(self.state.create_physical_plan(&self.query).await?), &self.core, task)

@@ -139,7 +139,6 @@ impl Staging<'_> {
 fn check_same(sent: &Plan, arrived: &Plan) -> Result<()> {
     let shown = |plan: &Plan| displayable(plan.as_ref()).one_line().to_string();
     if !sent.is_network_boundary() && shown(sent) != shown(arrived) {
-        eprintln!("DIFFERS {} {}", shown(sent), shown(arrived));
         return Err(Error::unsupported(format!("its {} cannot be sent to a worker", sent.name())));
     }
     sent.children().into_iter().zip(arrived.children()).try_for_each(|(sent, arrived)| check_same(sent, arrived))

@@ -94,7 +94,9 @@ impl LiveExport {
             tracing::warn!(%error, "cannot record the end of an export");
         }
         self.work.files.delivery.unmark(&core);
-        tracing::info!(record.query_id, state = record.state.name(), rows = record.totals.rows, "export ended");
+        core.metrics.export_ended(&record);
+        let (job_id, state) = (self.work.database.as_ref().map(|_| record.id.0), record.state.name());
+        tracing::info!(job_id, query_id = record.query_id, state, rows = record.totals.rows, "export ended");
         _ = self.outcome.set(outcome);
         core.exports.remove(&record.query_id);
         self.ended.cancel();

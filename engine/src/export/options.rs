@@ -1,6 +1,7 @@
 //! An export's properties, and the names of its files.
 
 use serde::{Deserialize, Serialize};
+use uuid::Uuid;
 
 use crate::error::{Error, Result};
 use crate::formats::write::OutputFormat;
@@ -93,7 +94,8 @@ impl FileNames {
         check_name("The text after the path's last slash", prefix)?;
         let suffix = properties.take(&["file_suffix"]).unwrap_or_else(|| format.suffix().to_owned());
         check_name("file_suffix", &suffix)?;
-        let (query_id, are_unique) = (new_query_id(), properties.take_bool(&["include_query_id"])?.unwrap_or(true));
+        let (query_id, are_unique) =
+            (Uuid::new_v4().to_string(), properties.take_bool(&["include_query_id"])?.unwrap_or(true));
         let stem = if are_unique { format!("{prefix}{query_id}_") } else { prefix.to_owned() };
         Ok(Self { query_id, stem, suffix, are_unique, share: None })
     }
@@ -127,12 +129,6 @@ impl FileNames {
     pub fn staging_directory(&self) -> String {
         format!("__starrocks_export_tmp_{}", self.query_id)
     }
-}
-
-/// A random UUID.
-fn new_query_id() -> String {
-    let digits = format!("{:032x}", rand::random::<u128>());
-    format!("{}-{}-4{}-8{}-{}", &digits[..8], &digits[8..12], &digits[13..16], &digits[17..20], &digits[20..])
 }
 
 fn check_name(what: &str, name: &str) -> Result<()> {

@@ -67,6 +67,17 @@ impl ExportQueue {
         self.find(query_id).map_or(0, |job| job.percent_done())
     }
 
+    pub fn unfinished(&self) -> usize {
+        self.live.lock().len()
+    }
+
+    pub async fn finish_running(&self) {
+        let live: Vec<_> = self.live.lock().values().cloned().collect();
+        for job in live {
+            job.ended.cancelled().await;
+        }
+    }
+
     /// Stops the jobs of a database that is gone, since nobody could list or cancel them.
     pub fn stop_jobs_in(&self, database: &str) {
         for job in self.live.lock().values().filter(|job| job.work.database.as_deref() == Some(database)) {
@@ -76,14 +87,11 @@ impl ExportQueue {
 
     /// Refuses new exports, stops the rest and waits until their files are gone.
     pub async fn close(&self) {
-        let live: Vec<_> = {
+        {
             let live = self.live.lock();
             live.values().for_each(|job| job.stop("the server was shut down before the export finished"));
             self.turns.close();
-            live.values().cloned().collect()
-        };
-        for job in live {
-            job.ended.cancelled().await;
         }
+        self.finish_running().await;
     }
 }

@@ -7,16 +7,14 @@ use arrow::datatypes::{DataType, Field};
 use futures::TryStreamExt;
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
-use wharf_catalog::ColumnType;
 
 use super::options::ReadOptions;
-use super::schema::{type_of_json, type_of_text, widen};
+use super::schema::Found;
 use crate::error::{Error, Result};
 use crate::formats::{self, Fault, Format, ReadRequest, SourceFile, WantedField};
 use crate::values::column_type;
 
-/// Each name with its type, unless every value was NULL.
-pub(super) type Sampled = Vec<(String, Option<ColumnType>)>;
+pub(crate) type Sampled = Vec<(String, Found)>;
 
 pub(super) async fn sample(file: &SourceFile, options: &ReadOptions) -> Result<Sampled> {
     let format = options.rule.for_file(&file.url)?;
@@ -29,24 +27,26 @@ pub(super) async fn sample(file: &SourceFile, options: &ReadOptions) -> Result<S
         (Format::Csv(_), Some(held)) => held.iter().map(|field| field.name().clone()).collect::<Vec<_>>(),
         (_, held) => return Ok(held.iter().flatten().map(|field| declared(field)).collect()),
     };
-    let mut types = vec![None; names.len()];
+    let mut types = vec![Found::default(); names.len()];
     let see = |position: usize, text: &str| {
-        types[position] = widen(types[position].take(), Some(type_of_text(text)));
+        if options.detects_types {
+            types[position].widen(Found::of_text(text));
+        }
     };
     first_values(request(file, format, &names, false), options.sample_rows, see).await?;
-    Ok(names.into_iter().zip(types.into_iter().map(|found| found.filter(|_| options.detects_types))).collect())
+    Ok(names.into_iter().zip(types).collect())
 }
 
-fn declared(field: &Field) -> (String, Option<ColumnType>) {
-    (field.name().clone(), column_type(field.data_type()).filter(|_| *field.data_type() != DataType::Null))
+pub(crate) fn declared(field: &Field) -> (String, Found) {
+    (field.name().clone(), column_type(field.data_type()).filter(|_| *field.data_type() != DataType::Null).into())
 }
 
 /// Adds columns by name, in any letter case.
-pub(super) fn merge(columns: &mut Sampled, more: impl IntoIterator<Item = (String, Option<ColumnType>)>) {
+pub(crate) fn merge(columns: &mut Sampled, more: impl IntoIterator<Item = (String, Found)>) {
     for (name, found) in more {
         let lower = name.to_lowercase();
         match columns.iter_mut().find(|(known, _)| *known == name || known.to_lowercase() == lower) {
-            Some((_, known)) => *known = widen(known.take(), found),
+            Some((_, known)) => known.widen(found),
             None => columns.push((name, found)),
         }
     }
@@ -70,14 +70,17 @@ async fn sample_json(file: &SourceFile, options: &ReadOptions) -> Result<Sampled
     let rule = options.whole_rows.as_ref().ok_or_else(|| Error::invalid("jsonpaths needs the schema property"))?;
     let mut columns = Sampled::new();
     let see = |_, row: &str| {
-        // The scan reports a row that is not an object.
-        let members = serde_json::Deserializer::from_str(row).deserialize_map(Members).unwrap_or_default();
-        let typed =
-            |(key, value): (String, &RawValue)| (key, type_of_json(value.get()).filter(|_| options.detects_types));
-        merge(&mut columns, members.into_iter().map(typed));
+        let typed = |(key, found)| (key, if options.detects_types { found } else { Found::default() });
+        merge(&mut columns, json_columns(row).into_iter().map(typed));
     };
     first_values(request(file, rule.for_file(&file.url)?, &["row".to_owned()], true), options.sample_rows, see).await?;
     Ok(columns)
+}
+
+/// A row that is not an object has none, and whoever reads it reports that.
+pub(crate) fn json_columns(row: &str) -> Sampled {
+    let members = serde_json::Deserializer::from_str(row).deserialize_map(Members).unwrap_or_default();
+    members.into_iter().map(|(key, value)| (key, Found::of_json(value.get()))).collect()
 }
 
 fn request(file: &SourceFile, format: Format, names: &[String], as_json: bool) -> ReadRequest {

@@ -1,11 +1,47 @@
-//! The narrowest type that holds every sampled value without changing it. `None` is not yet known.
+//! The narrowest type that holds every sampled value without changing it.
 
 use wharf_catalog::ColumnType;
 
 const MAX_PRECISION: u8 = 38;
 
-pub(super) fn widen(one: Option<ColumnType>, other: Option<ColumnType>) -> Option<ColumnType> {
-    one.into_iter().chain(other).reduce(common_type)
+/// What is known of a column. At first that is nothing, as after NULLs.
+#[derive(Clone, Default, PartialEq)]
+pub(crate) struct Found {
+    column_type: Option<ColumnType>,
+    /// Whether an integer was seen that a DOUBLE would round.
+    has_long_integer: bool,
+}
+
+impl From<Option<ColumnType>> for Found {
+    fn from(column_type: Option<ColumnType>) -> Self {
+        Self { column_type, has_long_integer: false }
+    }
+}
+
+impl Found {
+    pub(super) fn of_text(text: &str) -> Self {
+        let column_type = type_of_text(text);
+        let is_long = column_type == ColumnType::BigInt && text.len() > f64::DIGITS as usize;
+        Self { has_long_integer: is_long && !is_exact_double(text), column_type: Some(column_type) }
+    }
+
+    pub(super) fn of_json(text: &str) -> Self {
+        match text.as_bytes().first() {
+            None | Some(b'n') => Self::default(),
+            Some(b'[' | b'{') => Some(ColumnType::Json).into(),
+            _ => Self::of_text(text),
+        }
+    }
+
+    pub(super) fn widen(&mut self, other: Self) {
+        self.column_type = self.column_type.take().into_iter().chain(other.column_type).reduce(common_type);
+        self.has_long_integer |= other.has_long_integer;
+    }
+
+    pub fn column_type(self) -> ColumnType {
+        let would_round = |found: &ColumnType| *found == ColumnType::Double && self.has_long_integer;
+        self.column_type.filter(|found| !would_round(found)).unwrap_or(ColumnType::String)
+    }
 }
 
 fn common_type(one: ColumnType, other: ColumnType) -> ColumnType {
@@ -61,7 +97,7 @@ fn digits(column_type: &ColumnType) -> Option<(u8, u8)> {
 }
 
 /// Text is a number only if nothing would be lost, so `007` and a price of 20 digits stay text.
-pub(super) fn type_of_text(text: &str) -> ColumnType {
+fn type_of_text(text: &str) -> ColumnType {
     let unsigned = text.strip_prefix('-').unwrap_or(text).as_bytes();
     match unsigned {
         _ if text.eq_ignore_ascii_case("true") || text.eq_ignore_ascii_case("false") => ColumnType::Boolean,
@@ -74,20 +110,11 @@ pub(super) fn type_of_text(text: &str) -> ColumnType {
 }
 
 /// Whether the text has the same digits after a trip through DOUBLE.
-fn is_exact_double(text: &str) -> bool {
+pub(crate) fn is_exact_double(text: &str) -> bool {
     let significant = |text: &str| {
         let digits: String =
             text.chars().take_while(|it| !matches!(it, 'e' | 'E')).filter(char::is_ascii_digit).collect();
         digits.trim_matches('0').to_owned()
     };
     text.parse::<f64>().is_ok_and(|value| value.is_finite() && significant(&format!("{value:e}")) == significant(text))
-}
-
-/// The type of a JSON value's text.
-pub(super) fn type_of_json(text: &str) -> Option<ColumnType> {
-    match text.as_bytes().first()? {
-        b'n' => None,
-        b'[' | b'{' => Some(ColumnType::Json),
-        _ => Some(type_of_text(text)),
-    }
 }

@@ -73,7 +73,7 @@ impl Source {
             let paths = self.options.paths.join(", ");
             return Err(Error::unreadable(format!("No row at {paths} shows the columns; give the schema property")));
         }
-        Ok(columns.into_iter().map(|(name, found)| (name, found.unwrap_or(ColumnType::String))).collect())
+        Ok(columns.into_iter().map(|(name, found)| (name, found.column_type())).collect())
     }
 }
 

@@ -41,7 +41,7 @@ use serde::{Deserialize, Serialize};
 use self::csv::CsvOptions;
 use self::json::JsonOptions;
 pub(crate) use self::rule::{FormatClauses, FormatRule, OPTION_NAMES};
-pub(crate) use self::text::{Chunks, Compression};
+pub(crate) use self::text::{Chunks, Compression, decode};
 use crate::error::{Error, Result};
 use crate::limits::FILE_COLUMNS;
 
@@ -189,7 +189,7 @@ pub(crate) async fn inspect(file: &SourceFile, format: &Format) -> Result<FileLa
     blame_file(AssertUnwindSafe(layout).catch_unwind().await, &file.url)
 }
 
-fn check_columns(count: usize) -> Result<()> {
+pub(crate) fn check_columns(count: usize) -> Result<()> {
     if count > FILE_COLUMNS.value {
         return Err(Error::unreadable(format!("it has more than {} columns ({FILE_COLUMNS})", FILE_COLUMNS.value)));
     }

@@ -150,7 +150,7 @@ fn counts(receipt: &Receipt) -> Vec<Finding> {
 }
 
 /// Runs every lane to its end. Returns the first rows, and whether the table could make the partitions for all.
-async fn read_all(
+pub(super) async fn read_all(
     rows: &Plan,
     target: &WriteTarget,
     lanes: usize,

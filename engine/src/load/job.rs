@@ -22,6 +22,9 @@ use crate::engine::Core;
 use crate::error::{Error, ErrorKind, Result};
 use crate::table::{PendingCommit, TableLock, TransactionFiles, WriteTarget};
 
+const LOGGED_BYTES: u64 = 1 << 20;
+const LOGGED_MILLISECONDS: u64 = 1000;
+
 #[derive(Debug)]
 pub(super) struct LiveJob {
     /// Its counts are in `receipt` until the job ends.
@@ -106,10 +109,7 @@ impl LiveJob {
         }
         let (id, kind) = {
             let job = self.record.lock();
-            // The others may come thousands to the second.
-            if job.kind == JobKind::Broker || job.state == JobState::Cancelled {
-                tracing::info!(job.database, job.label, state = job.state.name(), rows = job.rows.loaded, "load ended");
-            }
+            announce_end(&job, &core);
             (job.id, job.kind)
         };
         core.jobs.remove(id, kind, &core.settings);
@@ -237,6 +237,34 @@ impl LiveJob {
             samples,
         )
     }
+}
+
+fn announce_end(job: &Job, core: &Core) {
+    let milliseconds = (Utc::now().timestamp_millis() - job.created_at_ms).max(0) as u64;
+    core.metrics.load_ended(job, Duration::from_millis(milliseconds));
+    let Job { id, database, label, user, rows, failure, .. } = job;
+    // A message about rejected rows quotes them, and users' data stays out of the log.
+    let (kind, state, failure) = (job.kind.name(), job.state.name(), failure.as_ref().map(|it| it.kind.name()));
+    macro_rules! log {
+        ($level:ident) => {
+            tracing::$level!(
+                job_id = id.0,
+                kind,
+                database,
+                label,
+                user,
+                state,
+                failure,
+                rows = rows.loaded,
+                filtered_rows = rows.filtered,
+                milliseconds,
+                "load ended"
+            )
+        };
+    }
+    // Small writes may come thousands to the second.
+    let is_small = job.scanned_bytes < LOGGED_BYTES && milliseconds < LOGGED_MILLISECONDS;
+    if is_small && job.kind != JobKind::Broker && failure.is_none() { log!(debug) } else { log!(info) }
 }
 
 pub(super) struct AtWork<'a> {

@@ -53,6 +53,8 @@ impl JobQueue {
                 job.ended.cancel();
                 return Err(error.into());
             }
+            let Job { database, label, user, .. } = job.snapshot();
+            tracing::info!(job_id = id.0, database, label, user, "load submitted");
             self.admit_waiting(&core.settings);
         }
         Ok(job)
@@ -88,6 +90,21 @@ impl JobQueue {
 
     pub(super) fn live(&self) -> Vec<Arc<LiveJob>> {
         self.live.lock().values().cloned().collect()
+    }
+
+    pub fn running_and_waiting(&self) -> (usize, usize) {
+        let live = self.live.lock();
+        let running = live.values().filter(|job| job.admitted.is_cancelled()).count();
+        (running, live.len() - running)
+    }
+
+    /// Only those in the background. The others end with the call of their client.
+    pub async fn finish_running(&self) {
+        let mut live = self.live();
+        live.retain(|job| job.admitted.is_cancelled() && job.record.lock().kind == JobKind::Broker);
+        for job in live {
+            job.ended.cancelled().await;
+        }
     }
 
     /// The catalog's jobs, with the present state of those that have not ended.

@@ -78,7 +78,11 @@ impl Resources {
             }
             None => return Err(Error::invalid(r#"A resource needs the property "type" = "spark""#)),
         }
-        storage_among(known_values(&resource, &hidden).0)?;
+        // With half a pair of keys forgotten, only a load can tell whether they are whole.
+        let (known, forgotten) = known_values(&resource, &hidden);
+        if !forgotten.into_iter().any(is_needed) {
+            storage_among(known)?;
+        }
         core.catalog.set_resource(name, Some(&resource))?;
         secrets.insert(name.to_owned(), hidden);
         Ok(())

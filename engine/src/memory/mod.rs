@@ -22,6 +22,7 @@ use tokio::sync::{Mutex as AsyncMutex, OwnedMutexGuard};
 use tokio_util::sync::CancellationToken;
 
 use self::pool::{FrugalPool, SharedPool};
+pub(crate) use self::watch::resident_bytes;
 use crate::error::{Error, ErrorKind};
 
 const POOL_PERCENT: u64 = 60;

@@ -12,6 +12,7 @@ use std::{io, thread};
 
 use super::{Claim, Memory, Thrift};
 
+const STATISTICS: &str = "/proc/self/statm";
 const TICK: Duration = Duration::from_millis(10);
 const RELAXED_TICK: Duration = Duration::from_millis(50);
 const RELEASE_PERCENT: u64 = 70;
@@ -22,15 +23,15 @@ const GRACE: Duration = Duration::from_millis(100);
 const LEAST_ROOM_BYTES: u64 = 128 << 20;
 
 pub(super) fn start(memory: Weak<Memory>, limit_bytes: u64, release: fn()) -> io::Result<()> {
-    let statistics = File::open("/proc/self/statm")?;
-    let limit = limit_bytes.max(resident_bytes(&statistics) + LEAST_ROOM_BYTES);
+    let statistics = File::open(STATISTICS)?;
+    let limit = limit_bytes.max(read_resident_bytes(&statistics) + LEAST_ROOM_BYTES);
     let watch = move || {
         let mut last_eviction: Option<Instant> = None;
         while let Some(memory) = memory.upgrade() {
-            let mut used = resident_bytes(&statistics);
+            let mut used = read_resident_bytes(&statistics);
             if used > limit / 100 * RELEASE_PERCENT {
                 release();
-                used = resident_bytes(&statistics);
+                used = read_resident_bytes(&statistics);
             }
             memory.pool.set_tight(used > limit / 100 * TIGHT_PERCENT);
             if used <= limit {
@@ -69,7 +70,11 @@ fn choose_victims(mut running: Vec<Arc<Claim>>, has_tried: bool) -> Vec<Arc<Clai
 }
 
 /// Without the pages of files, such as the program itself, which the kernel can take back.
-fn resident_bytes(statistics: &File) -> u64 {
+pub(crate) fn resident_bytes() -> u64 {
+    File::open(STATISTICS).map_or(0, |statistics| read_resident_bytes(&statistics))
+}
+
+fn read_resident_bytes(statistics: &File) -> u64 {
     let mut text = [0; 128];
     let length = statistics.read_at(&mut text, 0).unwrap_or(0);
     let mut pages = str::from_utf8(&text[..length]).unwrap_or("").split(' ').skip(1).map(|field| field.parse().ok());

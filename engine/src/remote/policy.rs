@@ -18,7 +18,7 @@ pub(crate) struct AccessPolicy {
     allow_instance_role: bool,
     /// Set for a user who may borrow nothing.
     refusal: Option<Error>,
-    /// A file outside a worker's roots may yet be within those of its coordinator.
+    /// What a worker is denied, its coordinator may yet be allowed.
     is_of_worker: bool,
     /// None allows any.
     endpoints: Option<Endpoints>,
@@ -111,15 +111,11 @@ impl AccessPolicy {
             return Ok(Some(real));
         }
         let roots: Vec<_> = self.file_roots.iter().map(|root| root.to_string_lossy()).collect();
-        let kind = if self.is_of_worker { ErrorKind::Source } else { ErrorKind::Invalid };
-        Err(Error::new(
-            kind,
-            format!(
-                "{} leads outside the file roots ({}); move it there, or start the server with another --file-root",
-                path.display(),
-                if roots.is_empty() { "none".to_owned() } else { roots.join(", ") }
-            ),
-        ))
+        Err(self.denial(format!(
+            "{} leads outside the file roots ({}); move it there, or start the server with another --file-root",
+            path.display(),
+            if roots.is_empty() { "none".to_owned() } else { roots.join(", ") }
+        )))
     }
 
     /// `asked_by` names what wants the machine's identity, and `instead` the properties that avoid it.
@@ -128,10 +124,15 @@ impl AccessPolicy {
         if self.allow_instance_role {
             return Ok(());
         }
-        Err(Error::invalid(format!(
+        Err(self.denial(format!(
             "{asked_by} would use the server's own identity; give {instead}, \
              or start the server with --allow-instance-role"
         )))
+    }
+
+    /// After a fault in a source, the coordinator tries the work itself.
+    fn denial(&self, message: String) -> Error {
+        Error::new(if self.is_of_worker { ErrorKind::Source } else { ErrorKind::Invalid }, message)
     }
 }
 

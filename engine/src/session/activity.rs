@@ -1,13 +1,15 @@
 //! What every session is doing, and stopping a statement from outside it: by KILL, by its timeout, or at shutdown.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
+use tracing::Span;
+use uuid::Uuid;
 use wharf_catalog::{Principal, Privilege};
 
 use crate::access::{Object, Rights};
@@ -105,8 +107,15 @@ impl Registration {
         self.count_statement();
         let (mut now, text) = (self.activity.now.lock(), Arc::<str>::from(text));
         (now.statement, now.killed) = (Some(text.clone()), self.activity.closed.child_token());
-        let running = Arc::new(Running { activity: self.activity.clone(), text });
-        Interrupt { killed: now.killed.clone(), started: now.since, timeout: None, claim: None, _running: running }
+        let running = Arc::new(Running {
+            core: self.core.clone(),
+            activity: self.activity.clone(),
+            query_id: uuid::Builder::from_random_bytes(rand::random()).into_uuid(),
+            text,
+            started: now.since,
+            failure: OnceLock::new(),
+        });
+        Interrupt { killed: now.killed.clone(), timeout: None, claim: None, running }
     }
 }
 
@@ -123,8 +132,44 @@ impl Drop for Registration {
 /// The session shows its statement until this is dropped.
 #[derive(Debug)]
 struct Running {
+    core: Arc<Core>,
     activity: Arc<Activity>,
+    query_id: Uuid,
     text: Arc<str>,
+    started: Instant,
+    failure: OnceLock<ErrorKind>,
+}
+
+impl Running {
+    fn announce_end(&self, database: Option<&str>) {
+        let (time, failure) = (self.started.elapsed(), self.failure.get());
+        let milliseconds = time.as_millis() as u64;
+        let is_slow = milliseconds >= self.core.settings.get().qe_slow_log_ms;
+        self.core.metrics.statement_ended(time, failure.is_some(), is_slow);
+        macro_rules! log {
+            ($level:ident, $target:literal, $message:literal) => {
+                tracing::$level!(
+                    target: $target,
+                    parent: None,
+                    query_id = %self.query_id,
+                    session = self.activity.id,
+                    user = self.activity.principal.name(),
+                    database,
+                    milliseconds,
+                    failure = failure.map(tracing::field::debug),
+                    statement = &*self.text,
+                    $message
+                )
+            };
+        }
+        if is_slow {
+            log!(warn, "wharf::slow_query", "slow statement");
+        } else if let Some(ErrorKind::Internal | ErrorKind::Storage | ErrorKind::CommitUnknown) = failure {
+            log!(warn, "wharf::statement", "statement failed");
+        } else {
+            log!(debug, "wharf::statement", "statement ended");
+        }
+    }
 }
 
 impl Drop for Running {
@@ -133,27 +178,38 @@ impl Drop for Running {
         if now.statement.take_if(|shown| Arc::ptr_eq(shown, &self.text)).is_some() {
             now.since = Instant::now();
         }
+        let database = now.database.clone();
+        drop(now);
+        self.announce_end(database.as_deref());
     }
 }
 
 #[derive(Clone, Debug)]
 pub(super) struct Interrupt {
     pub killed: CancellationToken,
-    started: Instant,
     pub timeout: Option<Duration>,
     /// Set if the statement may run a query.
     pub claim: Option<Arc<Claim>>,
-    _running: Arc<Running>,
+    running: Arc<Running>,
 }
 
 impl Interrupt {
+    /// What is logged within it carries the statement's id.
+    pub fn span(&self) -> Span {
+        tracing::info_span!("statement", query_id = %self.running.query_id)
+    }
+
+    pub fn note_failure(&self, error: &Error) {
+        _ = self.running.failure.set(error.kind());
+    }
+
     /// Drops the work if the statement is stopped first.
     pub async fn guard<T>(&self, work: impl Future<Output = T>) -> Result<T> {
         let timeout = self.timeout.unwrap_or_default();
         let message = tokio::select! {
             biased;
             () = self.killed.cancelled() => "Query execution was interrupted".to_owned(),
-            () = tokio::time::sleep_until(self.started + timeout), if self.timeout.is_some() => {
+            () = tokio::time::sleep_until(self.running.started + timeout), if self.timeout.is_some() => {
                 format!("Query exceeded its time limit of {timeout:?}; raise query_timeout to allow more")
             }
             outcome = work => return Ok(outcome),

@@ -17,6 +17,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures::stream::BoxStream;
 use tokio_util::task::AbortOnDropHandle;
+use tracing::Instrument;
 
 use self::activity::Registration;
 pub(crate) use self::activity::{Activity, Doing, Sessions};
@@ -53,6 +54,10 @@ impl Session {
         Ok(())
     }
 
+    pub fn database(&self) -> Option<&str> {
+        self.scope.current_database.as_deref()
+    }
+
     /// Forgets variables and warnings, and keeps the user and the database.
     pub fn reset(&mut self) {
         self.scope.reset();
@@ -75,7 +80,12 @@ impl Session {
         }
         let (mut scope, interrupt) = (self.scope.clone(), self.registration.begin_statement(statement.shown()));
         // Each kind of statement watches for a kill itself, since only it knows whether it has committed.
-        let run = async move { (attempts::run(statement, &mut scope, interrupt).await, scope) };
+        let span = interrupt.span();
+        let run = async move {
+            let outcome = attempts::run(statement, &mut scope, interrupt.clone()).await;
+            (outcome.inspect_err(|error| interrupt.note_failure(error)), scope)
+        };
+        let run = run.instrument(span);
         let (outcome, scope) = AbortOnDropHandle::new(self.scope.core.cpu.spawn(run)).await?;
         self.scope = scope;
         self.show_database();
@@ -120,6 +130,11 @@ impl Session {
     /// Of the latest statement.
     pub fn warning_count(&self) -> u16 {
         self.scope.diagnostics.raised()
+    }
+
+    /// What [`warning_count`](Self::warning_count) counts.
+    pub fn warnings(&self) -> Vec<String> {
+        self.scope.diagnostics.warnings[..self.warning_count().into()].to_vec()
     }
 
     /// For SHOW STATUS.

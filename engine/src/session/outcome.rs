@@ -147,12 +147,18 @@ impl Rows {
     }
 
     pub(super) async fn compute_first_batch(&mut self) -> Result<()> {
-        self.ready = self.next_batch().await?;
+        // Its failure is not yet the statement's, which may be tried again.
+        self.ready = self.receive().await?;
         Ok(())
     }
 
     /// None after the last batch, or after an error.
     pub async fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
+        let interrupt = self.running.as_ref().map(|running| running.interrupt.clone());
+        self.receive().await.inspect_err(|error| interrupt.iter().for_each(|it| it.note_failure(error)))
+    }
+
+    async fn receive(&mut self) -> Result<Option<RecordBatch>> {
         let (None, Some(running)) = (&self.ready, &mut self.running) else { return Ok(self.ready.take()) };
         let received = running.interrupt.guard(running.batches.recv()).await;
         if let Ok(Some(batch)) = received {

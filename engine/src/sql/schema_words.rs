@@ -29,7 +29,7 @@ pub(crate) fn match_schema_words(query: &mut Query) {
         if let Expr::BinaryOp { left, op: BinaryOperator::Eq | BinaryOperator::NotEq, right } = expr
             && holds_words(left)
             && let Expr::Value(constant) = right.as_mut()
-            && let Value::SingleQuotedString(word) = &mut constant.value
+            && let Value::SingleQuotedString(word) | Value::DoubleQuotedString(word) = &mut constant.value
         {
             word.make_ascii_uppercase();
         }

@@ -50,7 +50,9 @@ use wharf_catalog::{Column, ColumnId, Partition, Schema, Table};
 pub(crate) use self::commit::PendingCommit;
 pub(crate) use self::folded_scan::{fit_sum_function, fitted_column};
 pub(crate) use self::gate::{Gates, TableLock};
-pub(crate) use self::place::{CONCURRENT_COPIES, Place, RemoteAddress, RemoteFiles, read_file, settle_place};
+pub(crate) use self::place::{
+    CONCURRENT_COPIES, Place, RemoteAddress, RemoteFiles, new_storage, read_file, settle_place,
+};
 pub(crate) use self::reserve::Reserve;
 pub(crate) use self::route::{MAX_NEW_PARTITIONS, Router, too_many_partitions};
 pub(crate) use self::scan::{KeyFilter, KeySet, ScanDescription, ScanExec, ScanNotes, TableScan, View, WantsSamples};

@@ -36,4 +36,5 @@ pub(crate) use convert::{convert, convert_keeping_dictionaries};
 pub(crate) use literal_text::literal_writer;
 pub use text::TextFormatter;
 pub(crate) use text::text_at;
+pub(crate) use time_text::is_whole_datetime;
 pub(crate) use types::{arrow_type, column_type};

@@ -51,6 +51,11 @@ pub(super) fn read_datetime(text: &[u8], zone: &Zone) -> Option<Fit<NaiveDateTim
     })
 }
 
+/// Whether a load reads the text as a date, or as a time of which it cuts nothing.
+pub(crate) fn is_whole_datetime(text: &str) -> bool {
+    read_datetime(text.as_bytes(), &Zone::utc()).is_some_and(|read| !read.cut)
+}
+
 struct Cursor<'a>(&'a [u8]);
 
 impl<'a> Cursor<'a> {

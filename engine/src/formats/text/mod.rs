@@ -49,6 +49,20 @@ pub(super) fn has_signature(text: &[u8]) -> bool {
     text.starts_with(BYTE_ORDER_MARK) || NOT_TEXT.iter().any(|(signature, _)| text.starts_with(signature))
 }
 
+/// The UTF-8 text that a reader would see, without its byte order mark.
+pub(crate) async fn decode(stored: Chunks, compression: Option<Compression>, encoding: Option<&str>) -> Result<Chunks> {
+    let coding = Coding { compression, charset: encoding.map(Charset::named).transpose()?.flatten() };
+    let window = Window::over(stored, &coding, 0..u64::MAX, CHUNK_BYTES).await?;
+    let next = |mut window: Window| async move {
+        while window.text().is_empty() && !window.is_last() {
+            window.extend().await?;
+        }
+        let text = window.take(window.text().len());
+        Ok((!text.is_empty()).then_some((text, window)))
+    };
+    Ok(futures::stream::try_unfold(window, next).boxed())
+}
+
 /// What stands between the stored bytes and UTF-8 text.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct Coding {

@@ -14,12 +14,14 @@ use crate::access::Object;
 use crate::engine::Core;
 use crate::error::Result;
 use crate::formats::{Chunks, Compression, Format, body};
+use crate::load::dry_run::read_all;
 use crate::load::job::{LiveJob, failure};
 use crate::load::keyed::check_can_prepare;
 use crate::load::mapping::partition_names;
 use crate::load::operators::{BodyScan, CommitRules, Ending, LoadContext, TableWrite, commit, convert, empty_change};
 use crate::load::options::JobOptions;
 use crate::load::source::Source;
+use crate::operator::Plan;
 use crate::overlap;
 use crate::table::WriteTarget;
 
@@ -83,6 +85,28 @@ impl BodyLoad {
 
     /// `bodies_before` counts those that the job has had.
     pub async fn run(self, core: &Arc<Core>, job: &Arc<LiveJob>, chunks: Chunks, bodies_before: usize) -> Result<()> {
+        let (options, rules, mapping) = (self.options.clone(), self.rules.clone(), &self.source.mapping);
+        let (target, change) = (mapping.target.clone(), empty_change(&mapping.target, mapping.merge.clone()));
+        let (rows, mut context) = self.read(core, job, chunks).await?;
+        context.lanes_before = bodies_before;
+        let plan = commit(TableWrite::plan(rows, target.clone(), &options), vec![(target, change)], rules);
+        context.run(&plan, core.task()).await
+    }
+
+    pub fn timeout(&self) -> Duration {
+        Duration::from_secs(self.options.timeout_seconds)
+    }
+
+    /// Fills the job's receipt, and fails if the load would.
+    pub async fn run_dry(self, core: &Arc<Core>, job: &Arc<LiveJob>, chunks: Chunks) -> Result<()> {
+        let (rules, target) = (self.rules.clone(), self.source.mapping.target.clone());
+        let (rows, context) = self.read(core, job, chunks).await?;
+        let (_, routed) = read_all(&rows, &target, 1, &context.into_task(core.task())).await?;
+        routed.and(rules.judge(&job.receipt))
+    }
+
+    /// The plan of the converted rows, and the context that holds the body for it.
+    async fn read(self, core: &Arc<Core>, job: &Arc<LiveJob>, chunks: Chunks) -> Result<(Plan, LoadContext)> {
         let counting = job.clone();
         let chunks = chunks.inspect_ok(move |chunk| counting.receipt.count_bytes(chunk.len() as u64));
         // A thread that decompresses must not wait for a client whose job has ended.
@@ -92,14 +116,10 @@ impl BodyLoad {
         let format = (!self.is_arrow).then(|| self.format.clone());
         let (held, read) = body::open(chunks, self.compression, format, &core.machine.temporary_directory).await?;
         let (reading, fields) = self.source.reading("the body", self.format, held.as_ref())?;
-        let mapping = Arc::new(self.source.mapping);
-        let (target, change) = (mapping.target.clone(), empty_change(&mapping.target, mapping.merge.clone()));
-        let rows = convert(BodyScan { table: target.name.clone() }.plan(&fields), mapping);
-        let plan = commit(TableWrite::plan(rows, target.clone(), &self.options), vec![(target, change)], self.rules);
+        let scan = BodyScan { table: self.source.mapping.target.name.clone() }.plan(&fields);
         let mut context = LoadContext::new(core, job, None);
-        context.lanes_before = bodies_before;
         *context.body.get_mut() =
             Some(overlap::ahead(read(reading.field_count, reading.wanted), BATCHES_AHEAD, Handle::current(), || true));
-        context.run(&plan, core.task()).await
+        Ok((convert(scan, Arc::new(self.source.mapping)), context))
     }
 }

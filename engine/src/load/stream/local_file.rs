@@ -10,7 +10,7 @@ use wharf_catalog::FailureKind;
 
 use super::body_load::BodyLoad;
 use super::headers::MAX_TIMEOUT_SECONDS;
-use super::{Label, LoadReport, StreamRequest, chunks, submit, uuid};
+use super::{Label, LoadReport, StreamRequest, chunks, random_label, submit};
 use crate::engine::Core;
 use crate::error::{Error, Result};
 use crate::load::receipt::describe_sample;
@@ -77,7 +77,7 @@ impl FileRequest {
         body: BoxStream<'static, io::Result<Bytes>>,
         killed: CancellationToken,
     ) -> Result<(Done, Vec<String>)> {
-        let label = Label { text: uuid(), is_generated: true };
+        let label = Label { text: random_label(), is_generated: true };
         let job = submit(&core, &self.request, label, &self.load.options)?
             .map_err(|_| Error::internal("a new label is in use"))?;
         let stop_if_killed = async {

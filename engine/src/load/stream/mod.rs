@@ -18,6 +18,7 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use futures::{Stream, StreamExt, TryStreamExt};
+use tokio::time::timeout;
 use wharf_catalog::{Job, JobKind};
 
 use self::body_load::BodyLoad;
@@ -26,8 +27,9 @@ pub use self::local_file::FileRequest;
 pub(super) use self::open_transaction::Inbox;
 pub use self::report::{LoadReport, TransactionState};
 pub(crate) use self::two_phase::abort_overdue_transactions;
-use super::job::{LiveJob, new_record, random_name};
+use super::job::{LiveJob, new_record};
 use super::options::JobOptions;
+use super::queue::label_used;
 use super::request::check_label;
 use crate::access::Rights;
 use crate::engine::{Core, Engine};
@@ -87,6 +89,17 @@ impl Engine {
         self.run_call(Headers::new(&request).label(), move |label| load(core, request, label, body)).await
     }
 
+    /// Reads and converts every row as [`stream_load`](Self::stream_load) would, and fails as it would. It
+    /// writes nothing, makes no job and leaves the label free.
+    pub async fn dry_run(
+        &self,
+        request: StreamRequest,
+        body: impl Stream<Item = io::Result<Bytes>> + Send + 'static,
+    ) -> LoadReport {
+        let (core, body) = (self.core.clone(), chunks(body));
+        self.run_call(Headers::new(&request).label(), move |label| dry_run(core, request, label, body)).await
+    }
+
     /// Opens a transaction that [`load_in_transaction`](Self::load_in_transaction) adds rows to.
     pub async fn begin_transaction(&self, request: StreamRequest) -> LoadReport {
         let core = self.core.clone();
@@ -128,7 +141,7 @@ impl Engine {
     where
         F: Future<Output = Result<LoadReport>> + Send + 'static,
     {
-        let label = Label { is_generated: label.is_none(), text: label.unwrap_or_else(uuid) };
+        let label = Label { is_generated: label.is_none(), text: label.unwrap_or_else(random_label) };
         let text = label.text.clone();
         let outcome = self.core.spawn(call(label)).await.unwrap_or_else(|error| Err(error.into()));
         outcome.unwrap_or_else(|error| LoadReport { label: text, error: Some(error), ..LoadReport::default() })
@@ -140,9 +153,8 @@ struct Label {
     is_generated: bool,
 }
 
-fn uuid() -> String {
-    let digits = random_name();
-    [0..8, 8..12, 12..16, 16..20, 20..32].map(|part| &digits[part]).join("-")
+fn random_label() -> String {
+    uuid::Builder::from_random_bytes(rand::random()).into_uuid().to_string()
 }
 
 fn chunks(body: impl Stream<Item = io::Result<Bytes>> + Send + 'static) -> Chunks {
@@ -159,6 +171,35 @@ async fn load(core: Arc<Core>, request: StreamRequest, label: Label, body: Chunk
     let plan_time = started.elapsed();
     load.run_alone(&core, &job, body).await;
     Ok(LoadReport { plan_time, ..LoadReport::of_call(&job) })
+}
+
+async fn dry_run(core: Arc<Core>, request: StreamRequest, label: Label, body: Chunks) -> Result<LoadReport> {
+    let load = BodyLoad::new(&core, &request, false)?;
+    check_label(&label.text)?;
+    if let Some(refusal) = refusal_of_label(&core, &request, &label)? {
+        return Ok(refusal);
+    }
+    let job = LiveJob::new(Job { label: label.text, ..new_record(&load.options) }, &load.options);
+    let work = core.stopping.run_until_cancelled(timeout(load.timeout(), load.run_dry(&core, &job, body))).await;
+    job.ended.cancel();
+    let outcome = work.and_then(Result::ok).unwrap_or_else(|| Err(Error::interrupted()));
+    let report = LoadReport::of(job.snapshot(), &job.receipt.samples());
+    Ok(LoadReport { transaction: None, state: TransactionState::Unknown, error: outcome.err(), ..report })
+}
+
+/// None if no job has the label. One that has just failed has freed it.
+fn refusal_of_label(core: &Core, request: &StreamRequest, label: &Label) -> Result<Option<LoadReport>> {
+    let name = TransactionName::Label(label.text.clone());
+    let earlier = two_phase::inspect(core, &request.database, &name)?;
+    if matches!(earlier.state, TransactionState::Aborted | TransactionState::Unknown) {
+        return Ok(None);
+    }
+    Ok(Some(LoadReport {
+        label: label.text.clone(),
+        error: Some(label_used(&label.text)),
+        earlier: Some(Box::new(earlier.shown(two_phase::authorize(core, request, &name, false)?))),
+        ..LoadReport::default()
+    }))
 }
 
 /// If the label is taken, the report says what the job that has it did.
@@ -181,20 +222,12 @@ fn submit(
         ..new_record(options)
     };
     loop {
-        let error = match core.jobs.submit(record.clone(), options, core) {
-            Err(error) if error.kind() == ErrorKind::LabelUsed => error,
+        match core.jobs.submit(record.clone(), options, core) {
+            Err(error) if error.kind() == ErrorKind::LabelUsed => {}
             outcome => return outcome.map(Ok),
-        };
-        let name = TransactionName::Label(label.text.clone());
-        let earlier = two_phase::inspect(core, &request.database, &name)?;
-        // The other job may have failed just now, and freed the label.
-        if !matches!(earlier.state, TransactionState::Aborted | TransactionState::Unknown) {
-            return Ok(Err(LoadReport {
-                label: label.text,
-                error: Some(error),
-                earlier: Some(Box::new(earlier.shown(two_phase::authorize(core, request, &name, false)?))),
-                ..LoadReport::default()
-            }));
+        }
+        if let Some(refusal) = refusal_of_label(core, request, &label)? {
+            return Ok(Err(refusal));
         }
     }
 }

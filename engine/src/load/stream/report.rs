@@ -7,7 +7,7 @@ use wharf_catalog::{Action, FailureKind, Job, JobState, Sample};
 
 use crate::error::{Error, ErrorKind};
 use crate::load::job::LiveJob;
-use crate::load::receipt::{clip, describe_sample};
+use crate::load::receipt::{clip, describe_changes, describe_sample};
 
 const FIRST_ERRORS: usize = 5;
 const MAX_ERROR_BYTES: usize = 1000;
@@ -42,6 +42,8 @@ pub struct LoadReport {
     pub unselected_rows: u64,
     /// Those that were turned to NULL or cut.
     pub changed_values: u64,
+    /// The same by column, as in `age: 2 nulled; price: 1 truncated`.
+    pub changes: Option<String>,
     /// As they were received.
     pub bytes: u64,
     pub first_errors: Vec<String>,
@@ -71,6 +73,7 @@ impl LoadReport {
             filtered_rows: job.rows.filtered,
             unselected_rows: job.rows.unselected,
             changed_values: changes.map(|count| count.count).sum(),
+            changes: describe_changes(&job.column_counts, false),
             bytes: job.scanned_bytes,
             first_errors: rejected.into_iter().chain(changed).take(FIRST_ERRORS).map(describe).collect(),
             error_log: job.error_log,

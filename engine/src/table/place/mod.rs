@@ -90,18 +90,38 @@ impl Place {
             Self::Remote(files) => return files.remove_directory(TABLES).await,
         };
         // The directory itself stays, since it is what backups lock.
-        let remove = |entry: io::Result<fs::DirEntry>| fs::remove_dir_all(entry?.path());
+        let remove = |entry: io::Result<fs::DirEntry>| {
+            let path = entry?.path();
+            if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) }
+        };
         let tables = root.join(TABLES);
         let cleared = create_durably(&tables).and_then(|()| fs::read_dir(&tables)?.try_for_each(remove));
         cleared.and_then(|()| sync(&tables)).map_err(|error| unusable(root, error))
     }
+
+    /// For a copy into a new folder, which nothing would name afterwards.
+    pub async fn clear_if_failed(&self, copied: Result<()>) -> Result<()> {
+        if copied.is_err() {
+            _ = self.clear().await;
+        }
+        copied
+    }
+}
+
+/// With a folder of its own beneath the URL, if there is one.
+pub(crate) fn new_storage(options: &Options) -> StorageRecord {
+    StorageRecord { id: format!("{:016x}", rand::random::<u64>()), url: options.storage.clone() }
 }
 
 /// The place that the options name, or else the one that the catalog remembers. Files on disk move to a new one.
 pub(crate) async fn settle_place(catalog: &Catalog, options: &Options) -> Result<Place> {
     let (known, disk) = (catalog.storage()?, Place::Disk(options.data_dir.clone()));
     create_durably(&options.data_dir.join(TABLES)).map_err(|error| unusable(&options.data_dir, error))?;
-    let wanted = StorageRecord { url: options.storage.clone().or(known.url.clone()), ..known.clone() };
+    let wanted = match known.url {
+        Some(_) => StorageRecord { url: options.storage.clone().or(known.url.clone()), ..known.clone() },
+        // This directory may be a copy of one that has moved its files there already.
+        None => new_storage(options),
+    };
     let place = Place::new(&wanted, options)?;
     let (Place::Remote(remote), Some(url)) = (&place, &wanted.url) else { return Ok(place) };
     remote.probe().await?;
@@ -120,13 +140,13 @@ pub(crate) async fn settle_place(catalog: &Catalog, options: &Options) -> Result
             catalog.snapshot().iter().try_for_each(|table| table.check_whole())?;
             let files = catalog.stored_files()?;
             tracing::info!(files = files.len(), url, "moving the table files");
-            // A crash before the URL is stored leaves the files on disk in use, and this starts over.
-            place.clear().await?;
+            // A crash before the URL is stored leaves the files on disk in use, and this starts over in another folder.
             let copy = async |file: Arc<FileContents>| place.write(&file.path, disk.read(&file)).await;
-            stream::iter(files).map(Ok).try_for_each_concurrent(CONCURRENT_COPIES, copy).await?;
+            let copied = stream::iter(files).map(Ok).try_for_each_concurrent(CONCURRENT_COPIES, copy).await;
+            place.clear_if_failed(copied).await?;
         }
     }
-    catalog.set_storage_url(url)?;
+    catalog.set_storage(&wanted)?;
     disk.clear().await.map(|()| place)
 }
 
