@@ -23,6 +23,12 @@ pub enum Error {
     Unsound,
     #[error("the demo stopped: {0}")]
     Demo(String),
+    /// A command could not reach the server, or log in.
+    #[error("{0}")]
+    Unreachable(String),
+    /// A statement or a load failed, or a file cannot be loaded.
+    #[error("{0}")]
+    Failed(String),
     #[error(transparent)]
     Engine(#[from] wharf_engine::Error),
     #[error(transparent)]
@@ -30,6 +36,10 @@ pub enum Error {
 }
 
 impl Error {
+    pub(crate) fn failed(cause: impl fmt::Display) -> Self {
+        Self::Failed(cause.to_string())
+    }
+
     pub(crate) fn demo(cause: impl fmt::Display) -> Self {
         Self::Demo(cause.to_string())
     }

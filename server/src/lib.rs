@@ -4,12 +4,17 @@
 
 mod admission;
 mod cli;
+mod client;
 mod demo;
 mod error;
 mod http;
 mod mysql;
+mod script;
 mod server;
 mod settings;
+mod stop;
+mod table_name;
+mod text_rows;
 
 pub use cli::run_command_line;
 pub use error::Error;

@@ -2,16 +2,16 @@
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use tokio::net::TcpListener;
-use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use wharf_engine::{Addresses, Engine};
 
 use crate::admission::{Logins, Seats};
 use crate::error::{Error, Result};
-use crate::http::{Api, Role};
+use crate::http::{Api, Role, Sessions};
+use crate::stop::Stop;
 use crate::{Settings, http, mysql};
 
 /// A running server. It serves on the Tokio runtime that started it, until [`Server::stop`].
@@ -20,7 +20,8 @@ pub struct Server {
     mysql_address: SocketAddr,
     http_address: SocketAddr,
     backend_address: SocketAddr,
-    stopping: CancellationToken,
+    stop: Stop,
+    stop_timeout: Duration,
     tasks: TaskTracker,
 }
 
@@ -48,31 +49,35 @@ impl Server {
             http_address: http.local_addr()?,
             backend_address: backend.as_ref().unwrap_or(&http).local_addr()?,
             engine: engine.clone(),
-            stopping: CancellationToken::new(),
+            stop: Stop::default(),
+            stop_timeout: settings.stop_timeout,
             tasks: TaskTracker::new(),
         };
         engine.set_addresses(server.public_addresses(settings));
         let (mysql_port, backend_port) = (server.mysql_address.port(), server.backend_address.port());
         let (logins, limits) = (Arc::<Logins>::default(), settings.sockets);
         let http_seats = Seats::new(limits.max_connections, http::refusal);
+        let sessions = Sessions::new(engine.clone(), limits.max_connections);
         let http_role = if backend.is_some() { Role::Frontend } else { Role::Both };
         for (listener, role) in [(http, http_role)].into_iter().chain(backend.map(|backend| (backend, Role::Backend))) {
             let (address, advertised) = (listener.local_addr()?, settings.advertised_address.clone());
             let api = Api {
                 engine: engine.clone(),
                 logins: logins.clone(),
+                sessions: sessions.clone(),
                 role,
                 address,
                 mysql_port,
                 backend_port,
                 advertised,
             };
-            server.tasks.spawn(http::serve(listener, api, http_seats.clone(), limits, server.stopping.clone()));
+            server.tasks.spawn(http::serve(listener, api, http_seats.clone(), limits, server.stop.clone()));
         }
         let (tls, login_timeout) = (settings.tls.clone(), limits.login_timeout);
-        let port = mysql::Port { engine, tls, logins, login_timeout, opened: Instant::now() };
+        let port =
+            mysql::Port { engine, tls, logins, login_timeout, opened: Instant::now(), stop: server.stop.clone() };
         let seats = Seats::new(limits.max_connections, mysql::refusal);
-        server.tasks.spawn(mysql::serve(mysql, port, seats, server.stopping.clone()));
+        server.tasks.spawn(mysql::serve(mysql, port, seats));
         Ok(server)
     }
 
@@ -104,16 +109,35 @@ impl Server {
         &self.engine
     }
 
+    pub(crate) fn console_url(&self) -> String {
+        format!("http://{}", reachable(self.http_address))
+    }
+
     /// Scripts wait for this line and read the ports from it.
     pub(crate) fn ready_line(&self) -> String {
         let Self { mysql_address, http_address, backend_address, .. } = self;
         format!("Wharf is ready: mysql {mysql_address}, http {http_address}, backend {backend_address}")
     }
 
-    /// Closes the ports and connections, cancels running jobs and releases the data directory.
+    /// Closes the ports, gives running work the stop timeout, cancels the rest and releases the data directory.
     pub async fn stop(self) {
-        self.stopping.cancel();
+        self.stop_unless_hurried(std::future::pending()).await;
+    }
+
+    /// `hurry` ends the wait for running work.
+    pub(crate) async fn stop_unless_hurried(self, hurry: impl Future<Output = ()>) {
+        self.stop.begun.cancel();
         self.tasks.close();
+        let finished = async {
+            self.tasks.wait().await;
+            self.engine.finish_jobs().await;
+        };
+        tokio::select! {
+            () = finished => {}
+            () = hurry => {}
+            () = tokio::time::sleep(self.stop_timeout) => tracing::info!("cancelling the work that is still running"),
+        }
+        self.stop.forced.cancel();
         self.tasks.wait().await;
         self.engine.shutdown().await;
     }

@@ -19,6 +19,8 @@ pub struct Settings {
     pub(crate) advertised_address: Option<Authority>,
     pub(crate) tls: Option<Tls>,
     pub(crate) sockets: SocketLimits,
+    /// How long a stop waits for running work.
+    pub(crate) stop_timeout: Duration,
 }
 
 #[derive(Clone, Copy)]
@@ -54,6 +56,7 @@ impl Settings {
             advertised_address: None,
             tls: None,
             sockets: SocketLimits::default(),
+            stop_timeout: Duration::ZERO,
         }
     }
 

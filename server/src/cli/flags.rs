@@ -15,11 +15,13 @@ use wharf_engine::Options;
 
 use super::config::{Config, file_roots, read_pem, storage_properties};
 use super::memory_size::MemorySize;
-use super::process::release_memory;
+use super::process::{LogFormat, release_memory};
 use crate::Settings;
 use crate::error::Result;
 use crate::mysql::Tls;
 use crate::settings::SocketLimits;
+
+const STOP_TIMEOUT_SECONDS: u32 = 5;
 
 /// The flags, and also the keys of the config file.
 #[derive(Args, Default, Deserialize)]
@@ -88,6 +90,15 @@ pub(super) struct Flags {
     /// How long an HTTP connection stays open between requests [default: 300]
     #[arg(long, env = "WHARF_HTTP_IDLE_TIMEOUT", value_name = "SECONDS")]
     http_idle_timeout: Option<NonZeroU16>,
+    /// How long SIGTERM lets running statements, loads and exports finish [default: 5]
+    #[arg(long, env = "WHARF_STOP_TIMEOUT", value_name = "SECONDS")]
+    stop_timeout: Option<u32>,
+    /// Log each statement that takes this long [default: 5000]
+    #[arg(long, env = "WHARF_SLOW_QUERY_MS", value_name = "MILLISECONDS")]
+    slow_query_ms: Option<u32>,
+    /// How the log on standard error is written [default: text]
+    #[arg(long, env = "WHARF_LOG_FORMAT", value_name = "FORMAT")]
+    log_format: Option<LogFormat>,
     /// Keep table files in S3 or HDFS, at a URL such as s3://bucket/prefix. The data directory remembers it
     #[arg(long, env = "WHARF_STORAGE", value_name = "URL")]
     pub(super) storage: Option<String>,
@@ -113,7 +124,7 @@ pub(super) struct Flags {
 }
 
 impl Flags {
-    pub(super) fn into_settings(self, default_data_dir: PathBuf) -> Result<Settings> {
+    pub(super) fn into_settings(self, default_data_dir: PathBuf) -> Result<(Settings, LogFormat)> {
         let file = Self::read(self.config.as_deref())?;
         let mut engine = Options::new(self.data_dir.or(file.data_dir).unwrap_or(default_data_dir));
         engine.file_roots = file_roots(self.file_root, file.file_root)?;
@@ -140,9 +151,14 @@ impl Flags {
             login_timeout: seconds(self.login_timeout.or(file.login_timeout), usual.login_timeout),
             http_idle_timeout: seconds(self.http_idle_timeout.or(file.http_idle_timeout), usual.http_idle_timeout),
         };
-        Ok(Settings {
+        let slow_query_time = self.slow_query_ms.or(file.slow_query_ms).map(|it| Duration::from_millis(it.into()));
+        engine.slow_query_time = slow_query_time.unwrap_or(engine.slow_query_time);
+        let settings = Settings {
             engine,
             sockets,
+            stop_timeout: Duration::from_secs(
+                self.stop_timeout.or(file.stop_timeout).unwrap_or(STOP_TIMEOUT_SECONDS).into(),
+            ),
             bind: self.bind.or(file.bind).unwrap_or(Ipv4Addr::LOCALHOST.into()),
             mysql_port: self.mysql_port.or(file.mysql_port).unwrap_or(9030),
             http_port: self.http_port.or(file.http_port).unwrap_or(8030),
@@ -158,7 +174,8 @@ impl Flags {
                 self.tls_key.or(file.tls_key).as_deref(),
                 self.require_tls.or(file.require_tls).unwrap_or(false),
             )?,
-        })
+        };
+        Ok((settings, self.log_format.or(file.log_format).unwrap_or_default()))
     }
 }
 

@@ -11,8 +11,9 @@ use std::io::{self, Write};
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
-use tokio::signal::unix::{SignalKind, signal};
+use clap::{CommandFactory, Parser, Subcommand};
+use clap_complete::Shell;
+use tokio::signal::unix::{Signal, SignalKind, signal};
 use tracing::level_filters::LevelFilter;
 use wharf_engine::{Worker, WorkerOptions};
 
@@ -20,11 +21,14 @@ use self::flags::Flags;
 use self::process::{allow_all_descriptors, log_to_stderr};
 use self::upkeep::{Directory, KEYS_HELP};
 use self::worker::WorkerFlags;
+use crate::client::{LoadCommand, SqlCommand};
 use crate::demo::{self, Demo};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::{Server, Settings};
 
 const DEFAULT_DATA_DIR: &str = "./wharf-data";
+/// The exit status after 1, which is a failure, and 2, which is a wrong command line.
+const UNREACHABLE: u8 = 3;
 /// Statements are parsed on these threads, and long expressions recurse deeply.
 const THREAD_STACK_BYTES: usize = 16 << 20;
 
@@ -39,6 +43,10 @@ struct CommandLine {
 enum Command {
     /// Serve a data directory over the MySQL protocol and HTTP
     Serve(Flags),
+    /// Load CSV, JSON, Parquet or ORC files from this machine into a table
+    Load(LoadCommand),
+    /// Run SQL, in a shell or from a script
+    Sql(SqlCommand),
     /// Run shares of a server's loads, exports and queries. It holds no state
     Worker(WorkerFlags),
     /// Generate TPC-DS customers, load and query them, and keep serving
@@ -79,6 +87,9 @@ enum Command {
         #[command(flatten)]
         directory: Directory,
     },
+    /// Print the script with which a shell completes these commands
+    #[command(after_help = "For example: source <(wharf completions bash)")]
+    Completions { shell: Shell },
 }
 
 /// Runs the `wharf` program on this process's arguments and environment.
@@ -86,8 +97,8 @@ pub fn run_command_line() -> ExitCode {
     match run(CommandLine::parse().command) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("error: {error}");
-            ExitCode::FAILURE
+            _ = writeln!(io::stderr(), "error: {}", crate::client::printable(&error.to_string()));
+            if matches!(error, Error::Unreachable(_)) { ExitCode::from(UNREACHABLE) } else { ExitCode::FAILURE }
         }
     }
 }
@@ -97,17 +108,21 @@ fn run(command: Command) -> Result<()> {
         tokio::runtime::Builder::new_multi_thread().thread_stack_size(THREAD_STACK_BYTES).enable_all().build()?;
     match command {
         Command::Serve(flags) => {
-            log_to_stderr(LevelFilter::INFO);
-            runtime.block_on(serve(flags.into_settings(DEFAULT_DATA_DIR.into())?, None))
+            let (settings, log_format) = flags.into_settings(DEFAULT_DATA_DIR.into())?;
+            log_to_stderr(LevelFilter::INFO, log_format);
+            runtime.block_on(serve(settings, None))
         }
+        Command::Load(load) => runtime.block_on(load.run()),
+        Command::Sql(sql) => sql.run(&runtime),
         Command::Worker(flags) => {
-            log_to_stderr(LevelFilter::INFO);
-            runtime.block_on(work(flags.into_options()?))
+            let (options, log_format) = flags.into_options()?;
+            log_to_stderr(LevelFilter::INFO, log_format);
+            runtime.block_on(work(options))
         }
         Command::Demo { rows, flags } => {
-            log_to_stderr(LevelFilter::WARN);
             let demo = Demo::new(rows)?;
-            let mut settings = flags.into_settings(demo.temporary_data_dir())?;
+            let (mut settings, log_format) = flags.into_settings(demo.temporary_data_dir())?;
+            log_to_stderr(LevelFilter::WARN, log_format);
             settings.engine.file_roots.push(demo.source_dir());
             runtime.block_on(serve(settings, Some(&demo)))
         }
@@ -116,47 +131,60 @@ fn run(command: Command) -> Result<()> {
         Command::Restore { source, backup, storage, directory } => {
             runtime.block_on(directory.restore(source, backup, storage))
         }
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut CommandLine::command(), "wharf", &mut script);
+            Ok(io::stdout().write_all(&script)?)
+        }
     }
 }
 
 async fn serve(settings: Settings, demo: Option<&Demo>) -> Result<()> {
-    let stop = stop_signal()?;
+    let mut signals = StopSignals::new()?;
     allow_all_descriptors();
     let server = Server::start(settings).await?;
     let serving = async {
         if let Some(demo) = demo {
             demo.run(&server).await?;
         }
+        tracing::info!("the console is at {}", server.console_url());
         writeln!(io::stdout(), "{}", server.ready_line())?;
         std::future::pending().await
     };
     let ended = tokio::select! {
         failed = serving => failed,
-        () = stop => Ok(()),
+        () = signals.next() => Ok(()),
     };
     tracing::info!("stopping");
-    server.stop().await;
+    server.stop_unless_hurried(signals.next()).await;
     ended
 }
 
 async fn work(options: WorkerOptions) -> Result<()> {
-    let stop = stop_signal()?;
+    let mut signals = StopSignals::new()?;
     allow_all_descriptors();
     let worker = Worker::start(options)?;
     writeln!(io::stdout(), "Wharf worker is ready: {}", worker.address())?;
-    stop.await;
+    signals.next().await;
     tracing::info!("stopping");
     worker.stop().await;
     Ok(())
 }
 
-/// Call it first, so that a signal during start-up also ends in a clean stop.
-fn stop_signal() -> io::Result<impl Future<Output = ()>> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    Ok(async move {
+/// SIGTERM and Ctrl-C.
+struct StopSignals([Signal; 2]);
+
+impl StopSignals {
+    /// Call it first, so that a signal during start-up also ends in a clean stop.
+    fn new() -> io::Result<Self> {
+        Ok(Self([signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?]))
+    }
+
+    async fn next(&mut self) {
+        let [terminate, interrupt] = &mut self.0;
         tokio::select! {
             _ = terminate.recv() => {}
             _ = interrupt.recv() => {}
         }
-    })
+    }
 }

@@ -11,7 +11,7 @@ use wharf_engine::WorkerOptions;
 
 use super::config::{Config, file_roots, read_pem};
 use super::memory_size::MemorySize;
-use super::process::release_memory;
+use super::process::{LogFormat, release_memory};
 use crate::error::{Error, Result};
 
 /// The heartbeat port of the originals' backends.
@@ -51,6 +51,9 @@ pub(super) struct WorkerFlags {
     #[arg(long, env = "WHARF_ALLOW_INSTANCE_ROLE", value_name = "BOOL", value_parser = BoolishValueParser::new())]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     allow_instance_role: Option<bool>,
+    /// How the log on standard error is written [default: text]
+    #[arg(long, env = "WHARF_LOG_FORMAT", value_name = "FORMAT")]
+    log_format: Option<LogFormat>,
     /// A TOML file whose keys are these flags, with '_' for '-'
     #[arg(long, env = "WHARF_CONFIG", value_name = "FILE")]
     #[serde(skip)]
@@ -58,7 +61,7 @@ pub(super) struct WorkerFlags {
 }
 
 impl WorkerFlags {
-    pub(super) fn into_options(self) -> Result<WorkerOptions> {
+    pub(super) fn into_options(self) -> Result<(WorkerOptions, LogFormat)> {
         let file = Self::read(self.config.as_deref())?;
         let token = self.cluster_token.or(file.cluster_token);
         let token = token.ok_or_else(|| io::Error::other("a worker needs --cluster-token, or WHARF_CLUSTER_TOKEN"))?;
@@ -76,7 +79,7 @@ impl WorkerFlags {
             (None, None) => None,
             _ => return Err(Error::Tls("give both --tls-cert and --tls-key".to_owned())),
         };
-        Ok(options)
+        Ok((options, self.log_format.or(file.log_format).unwrap_or_default()))
     }
 }
 

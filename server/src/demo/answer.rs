@@ -4,27 +4,24 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, StringArray};
 use arrow::util::pretty::pretty_format_batches;
-use wharf_engine::{Outcome, Session, TextFormatter};
+use wharf_engine::{Outcome, Session};
 
 use crate::error::{Error, Result};
+use crate::text_rows::{as_text, text_rows};
 
 /// Each column's label and values. A statement without a result has none.
 pub(super) struct Answer(Vec<(String, Vec<String>)>);
 
 impl Answer {
     pub(super) async fn to(session: &mut Session, sql: &str) -> Result<Self, wharf_engine::Error> {
-        let mut columns = Vec::new();
+        let mut columns = Vec::<(_, Vec<_>)>::new();
         for statement in session.parse(sql)? {
             let Outcome::Rows(mut rows) = session.execute(statement).await? else { continue };
             columns = rows.columns().iter().map(|column| (column.label.clone(), Vec::new())).collect();
             while let Some(batch) = rows.next_batch().await? {
-                for (array, (_, values)) in batch.columns().iter().zip(&mut columns) {
-                    let formatter = TextFormatter::new(array.as_ref())?;
-                    values.extend((0..batch.num_rows()).map(|row| {
-                        let mut text = Vec::new();
-                        let is_null = !formatter.write(row, &mut text);
-                        if is_null { "NULL".to_owned() } else { String::from_utf8_lossy(&text).into_owned() }
-                    }));
+                for row in text_rows(&batch, as_text)? {
+                    let cells = row.into_iter().map(|text| text.unwrap_or_else(|| "NULL".to_owned()));
+                    columns.iter_mut().zip(cells).for_each(|((_, values), text)| values.push(text));
                 }
             }
         }

@@ -92,6 +92,8 @@ impl Demo {
             say("This is a debug build. A release build is many times faster.")?;
         }
         let address = reachable(server.mysql_address());
+        let url = server.console_url();
+        say(format_args!("The console is at {url}. For a shell: wharf sql --url {url} load_test"))?;
         say(format_args!("Connect with: mysql -h {} -P {} -u root load_test", address.ip(), address.port()))?;
         say("Press Ctrl-C to stop.")
     }

@@ -13,13 +13,17 @@ use base64::prelude::BASE64_STANDARD;
 use serde_json::json;
 use wharf_engine::{LoadReport, StreamRequest, TransactionName, TransactionStep};
 
+use super::cross_site::{is_browser_by_name, is_from_another_site};
 use super::reply::Json;
+use super::sessions::Owner;
 use super::{Api, Role};
 use crate::admission::Verdict;
 use crate::server::reachable;
 
 /// Marks a request that has been redirected, where one port does both jobs.
 const REDIRECTED: &str = "redirected=true";
+/// Asks the frontend port to take the body itself, since a page may call no other.
+const NO_REDIRECT: &str = "redirect=false";
 
 /// Extracting it checks the login.
 pub(super) struct Caller {
@@ -45,14 +49,17 @@ impl FromRequestParts<Arc<Api>> for Caller {
     type Rejection = Denied;
 
     async fn from_request_parts(request: &mut Parts, api: &Arc<Api>) -> Result<Self, Denied> {
-        // A browser may attach a remembered login to a request that another site makes.
-        if request.headers.get("sec-fetch-site").is_some_and(|site| site != "same-origin" && site != "none") {
+        if is_from_another_site(&request.headers) {
             return Err(Denied("Access denied for a request from another site".to_owned()));
         }
         let address =
             request.extensions.get::<ConnectInfo<SocketAddr>>().map_or(api.address, |peer| peer.0).ip().to_canonical();
         let (user, password) =
             basic_login(&request.headers).ok_or_else(|| Denied("no valid Basic authorization".to_owned()))?;
+        if password.is_empty() && is_browser_by_name(&request.headers) {
+            let advice = "open the server as localhost or by its IP address, or set a password";
+            return Err(Denied(format!("Access denied for a browser without a password; {advice}")));
+        }
         let is_right = || api.engine.verify_password(&user, &address.to_string(), &password);
         let verdict = api.logins.attempt(&user, address, is_right).await;
         if verdict != Verdict::Admitted {
@@ -73,6 +80,10 @@ impl Caller {
     /// None if it is missing, empty or not UTF-8.
     pub fn header(&self, name: &str) -> Option<&str> {
         str::from_utf8(self.headers.get(name)?.as_bytes()).ok().filter(|value| !value.is_empty())
+    }
+
+    pub fn owner(&self) -> Owner {
+        (self.user.clone(), self.address)
     }
 
     pub async fn step_transaction(&self, database: &str, name: TransactionName, step: TransactionStep) -> LoadReport {
@@ -134,6 +145,7 @@ impl Caller {
         let has_body = self.header("transfer-encoding").is_some()
             || self.header("content-length").is_some_and(|length| length != "0");
         let target = match self.api.role {
+            _ if self.uri.query() == Some(NO_REDIRECT) => return None,
             Role::Frontend => self.uri.path_and_query()?.to_string(),
             Role::Both if !has_body && self.uri.query() != Some(REDIRECTED) => {
                 format!("{}?{REDIRECTED}", self.uri.path())

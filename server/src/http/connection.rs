@@ -3,7 +3,6 @@
 use std::net::SocketAddr;
 use std::pin::pin;
 use std::sync::Arc;
-use std::time::Duration;
 
 use axum::Router;
 use axum::extract::{ConnectInfo, Request};
@@ -15,12 +14,9 @@ use hyper_util::service::TowerToHyperService;
 use tokio::net::TcpStream;
 use tokio::sync::watch;
 use tokio::time::timeout;
-use tokio_util::sync::CancellationToken;
 
 use crate::settings::SocketLimits;
-
-/// How long a request in flight may delay a shutdown.
-const SHUTDOWN_GRACE: Duration = Duration::from_secs(2);
+use crate::stop::Stop;
 
 /// The connection is not idle while a clone of this lives. Each request carries one.
 #[derive(Clone)]
@@ -36,13 +32,7 @@ impl Drop for Counted {
     }
 }
 
-pub(super) async fn serve(
-    socket: TcpStream,
-    peer: SocketAddr,
-    routes: Router,
-    limits: SocketLimits,
-    stopping: CancellationToken,
-) {
+pub(super) async fn serve(socket: TcpStream, peer: SocketAddr, routes: Router, limits: SocketLimits, stop: Stop) {
     // A small reply must not wait for an acknowledgement of the `100 Continue` before it.
     _ = socket.set_nodelay(true);
     let (routes, (requests, counts)) = (TowerToHyperService::new(routes), watch::channel(0));
@@ -59,9 +49,9 @@ pub(super) async fn serve(
         biased;
         _ = &mut connection => {}
         () = idle_for_too_long(counts, limits) => {}
-        () = stopping.cancelled() => {
+        () = stop.begun.cancelled() => {
             connection.as_mut().graceful_shutdown();
-            _ = timeout(SHUTDOWN_GRACE, connection).await;
+            stop.forced.run_until_cancelled(connection).await;
         }
     }
 }

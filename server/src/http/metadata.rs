@@ -1,7 +1,6 @@
 //! What connectors ask before they write: which nodes there are, and what a table looks like.
 
 use axum::extract::Path;
-use axum::http::header;
 use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 
@@ -9,14 +8,7 @@ use super::caller::Caller;
 use super::query::execute;
 use super::reply::{Json, envelope};
 use super::stream_load::Place;
-
-pub(super) async fn front_page() -> &'static str {
-    "Wharf is running. Load rows with PUT /api/{database}/{table}/_stream_load.\n"
-}
-
-pub(super) async fn health() -> impl IntoResponse {
-    ([(header::CONTENT_TYPE, "application/json")], r#"{"status":"OK"}"#)
-}
+use crate::text_rows::TextRow;
 
 pub(super) async fn bootstrap() -> Response {
     envelope(Ok(json!({})))
@@ -56,25 +48,21 @@ pub(super) async fn schema(caller: Caller, Path(place): Path<Place>) -> Response
     envelope(describe(&caller, &place).await)
 }
 
-async fn describe(caller: &Caller, Place { db, table }: &Place) -> Result<Value, String> {
-    let columns = execute(caller, db, &format!("SHOW FULL COLUMNS FROM `{}`", table.replace('`', "``"))).await?.rows;
-    let name = table.replace('\\', r"\\").replace('\'', "''");
-    let query = format!(
-        "SELECT table_model FROM information_schema.tables_config WHERE table_schema = database() AND table_name = '{name}'"
-    );
-    let model = execute(caller, db, &query).await?.rows.into_iter().flatten().next().unwrap_or_default();
+async fn describe(caller: &Caller, place: &Place) -> Result<Value, String> {
+    let (db, table) = (&place.db, place.table_name());
+    let columns = execute(caller, db, &format!("SHOW FULL COLUMNS FROM {}", table.quoted())).await?.rows;
+    let model =
+        Value::from(execute(caller, db, &table.config_query("table_model")).await?.rows.concat().pop().flatten());
     // Doris has no PRIMARY KEY tables, and its connectors send deletes only to a UNIQUE one.
     let model = if model == "PRIMARY_KEYS" { "UNIQUE_KEYS".into() } else { model };
-    Ok(
-        json!({ "status": 200, "keysType": model, "properties": columns.iter().filter_map(|row| column(row)).collect::<Value>() }),
-    )
+    Ok(json!({ "status": 200, "keysType": model, "properties": columns.iter().filter_map(column).collect::<Value>() }))
 }
 
 /// From a row of SHOW FULL COLUMNS. A generated column is left out, since a connector would try to load it.
-fn column(row: &[Value]) -> Option<Value> {
-    let [name, written_type, _, nullable, _, _, extra, _, comment] = row else { return None };
-    let aggregate = extra.as_str().filter(|extra| !extra.starts_with("AS "))?;
-    let mut parts = written_type.as_str()?.split(['(', ',', ')', '<']);
+fn column(row: &TextRow) -> Option<Value> {
+    let [name, written_type, _, nullable, _, _, extra, _, comment] = &row[..] else { return None };
+    let aggregate = extra.as_deref().filter(|extra| !extra.starts_with("AS "))?;
+    let mut parts = written_type.as_ref()?.split(['(', ',', ')', '<']);
     let type_name = match parts.next()? {
         "text" => "STRING".to_owned(),
         name => name.to_uppercase(),
@@ -84,7 +72,7 @@ fn column(row: &[Value]) -> Option<Value> {
         "type": type_name,
         "comment": comment,
         "aggregation_type": aggregate,
-        "is_nullable": if nullable == "YES" { "Yes" } else { "No" },
+        "is_nullable": if nullable.as_deref() == Some("YES") { "Yes" } else { "No" },
     });
     if type_name == "DECIMAL" {
         (column["precision"], column["scale"]) = (parts.next().into(), parts.next().into());

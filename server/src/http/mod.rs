@@ -2,11 +2,17 @@
 
 mod caller;
 mod connection;
+mod console;
+mod cross_site;
 mod drain;
 mod metadata;
+mod monitoring;
 mod query;
 mod reply;
+mod sessions;
+mod sql;
 mod stream_load;
+mod survey;
 mod transaction;
 
 use std::net::SocketAddr;
@@ -16,17 +22,18 @@ use axum::extract::{Query, State};
 use axum::http::uri::Authority;
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
-use axum::routing::{get, post, put};
+use axum::routing::{delete, get, post, put};
 use axum::{Router, middleware};
 use serde::Deserialize;
 use tokio::net::TcpListener;
-use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use wharf_engine::Engine;
 
 pub(crate) use self::connection::refusal;
+pub(crate) use self::sessions::Sessions;
 use crate::admission::{Logins, Seats};
 use crate::settings::SocketLimits;
+use crate::stop::Stop;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Role {
@@ -39,6 +46,7 @@ pub(crate) enum Role {
 pub(crate) struct Api {
     pub engine: Engine,
     pub logins: Arc<Logins>,
+    pub sessions: Arc<Sessions>,
     pub role: Role,
     /// Where this port listens.
     pub address: SocketAddr,
@@ -50,16 +58,16 @@ pub(crate) struct Api {
 
 type Shared = State<Arc<Api>>;
 
-pub(crate) async fn serve(
-    listener: TcpListener,
-    api: Api,
-    seats: Seats,
-    limits: SocketLimits,
-    stopping: CancellationToken,
-) {
+pub(crate) async fn serve(listener: TcpListener, api: Api, seats: Seats, limits: SocketLimits, stop: Stop) {
     let routes = Router::new()
-        .route("/", get(metadata::front_page))
-        .route("/api/health", get(metadata::health))
+        .route("/", get(console::page))
+        .route("/console/{file}", get(console::file))
+        .route("/metrics", get(monitoring::metrics))
+        .route("/api/health", get(monitoring::health))
+        .route("/api/sql", post(sql::run))
+        .route("/api/_sessions/{token}", delete(sql::end_session))
+        .route("/api/{db}/{table}/_dry_run", put(stream_load::dry_run).post(stream_load::dry_run))
+        .route("/api/{db}/{table}/_survey", put(survey::survey).post(survey::survey))
         .route("/api/bootstrap", get(metadata::bootstrap))
         .route("/api/_load_error_log", get(load_error_log))
         .route("/api/{db}/{table}/_stream_load", put(stream_load::load).post(stream_load::load))
@@ -83,8 +91,8 @@ pub(crate) async fn serve(
         .layer(middleware::from_fn(drain::after_early_reply))
         .with_state(Arc::new(api));
     let connections = TaskTracker::new();
-    while let Some((socket, peer, seat)) = stopping.run_until_cancelled(seats.accept(&listener)).await {
-        let connection = connection::serve(socket, peer, routes.clone(), limits, stopping.clone());
+    while let Some((socket, peer, seat)) = stop.begun.run_until_cancelled(seats.accept(&listener)).await {
+        let connection = connection::serve(socket, peer, routes.clone(), limits, stop.clone());
         connections.spawn(async move { (connection.await, seat) });
     }
     drop(listener);

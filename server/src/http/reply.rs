@@ -86,6 +86,7 @@ impl Reply {
         let url = caller.and_then(|caller| error_url(report, caller));
         self.with_some(if report.filtered_rows > 0 { "ErrorURL" } else { "WarningURL" }, url)
             .with("NumberChangedValues", report.changed_values)
+            .with_some("ChangedValues", report.changes.clone())
             .with_some("FirstErrorMsg", report.first_errors.first().filter(|_| report.filtered_rows > 0).cloned())
             .with_some("FirstErrors", Some(report.first_errors.clone()).filter(|errors| !errors.is_empty()))
             .with_some(

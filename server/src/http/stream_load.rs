@@ -13,6 +13,7 @@ use wharf_engine::{ErrorKind, LoadReport, TransactionName, TransactionState, Tra
 use super::caller::{Caller, Denied};
 use super::reply::{Reply, job_status, state_name};
 use super::{Role, Shared};
+use crate::table_name::TableName;
 
 const PREPARED: &str = "PRECOMMITTED";
 
@@ -21,6 +22,12 @@ pub(super) struct Place {
     pub db: String,
     #[serde(default)]
     pub table: String,
+}
+
+impl Place {
+    pub fn table_name(&self) -> TableName {
+        TableName { database: self.db.clone(), table: self.table.clone() }
+    }
 }
 
 pub(super) fn chunks(body: Body) -> impl Stream<Item = io::Result<Bytes>> + Send + 'static {
@@ -52,6 +59,17 @@ pub(super) async fn load(
     match caller.stream_request(&place.db, &place.table) {
         Ok(request) => {
             let report = api.engine.stream_load(request, chunks(body)).await;
+            reply(&report, report.error.as_ref().map(ToString::to_string), Some(&caller))
+        }
+        Err(reason) => reply(&LoadReport::default(), Some(reason), Some(&caller)),
+    }
+}
+
+/// Either port takes the body.
+pub(super) async fn dry_run(caller: Caller, Path(place): Path<Place>, body: Body) -> Response {
+    match caller.stream_request(&place.db, &place.table) {
+        Ok(request) => {
+            let report = caller.api.engine.dry_run(request, chunks(body)).await;
             reply(&report, report.error.as_ref().map(ToString::to_string), Some(&caller))
         }
         Err(reason) => reply(&LoadReport::default(), Some(reason), Some(&caller)),

@@ -61,7 +61,7 @@ fn packets() {
     let quits = b"\x01\0\0\0\x01".repeat(BUFFER_BYTES / 2);
     wharf_fuzzer::run(seeds, 500, |input| {
         let (logins, login_timeout, opened) = (Default::default(), Duration::from_secs(10), Instant::now());
-        let port = Port { engine: engine.clone(), tls: None, logins, login_timeout, opened };
+        let port = Port { engine: engine.clone(), tls: None, logins, login_timeout, opened, stop: Default::default() };
         // A client that hangs up stops its statement, so this one ends with enough to fill the gate's buffer.
         let socket = tokio::io::join(Cursor::new([input, &quits].concat()), tokio::io::sink());
         let served = gate::serve(socket, Ipv4Addr::LOCALHOST.into(), &port, 2);

@@ -67,6 +67,8 @@ async fn serve_each_user(client: &mut Client, port: &Port, mut login: Login<'_>)
 }
 
 async fn in_time<T>(port: &Port, login: impl Future<Output = Result<T>>) -> Result<T> {
+    let stopping = || Err(Refusal::new(ErrorKind::ER_SERVER_SHUTDOWN, "Server shutdown in progress").into());
+    let login = async { port.stop.begun.run_until_cancelled(login).await.unwrap_or_else(stopping) };
     timeout(port.login_timeout, login).await.unwrap_or_else(|_| {
         let reason = format!("The login took more than {} seconds (--login-timeout)", port.login_timeout.as_secs());
         Err(Refusal::new(ErrorKind::ER_NET_READ_INTERRUPTED, reason).into())
@@ -88,6 +90,8 @@ struct Gate<'a> {
 
 impl Gate<'_> {
     async fn run(mut self) -> Result<Ending> {
+        // Its own, so that connections do not share a lock.
+        let stopping = self.port.stop.begun.child_token();
         loop {
             let idle_timeout = {
                 let session = self.connection.session.lock().await;
@@ -95,7 +99,10 @@ impl Gate<'_> {
                     (session.read_timeout(), session.write_timeout());
                 session.idle_timeout()
             };
-            self.client.wait_for_bytes(idle_timeout).await?;
+            match stopping.run_until_cancelled(self.client.wait_for_bytes(idle_timeout)).await {
+                Some(waited) => waited?,
+                None => return Ok(Ending::Quit),
+            }
             let Some(command) = self.client.receive(MAX_COMMAND_BYTES).await? else {
                 let refusal = format!("Got a packet bigger than 'max_allowed_packet' bytes ({MAX_COMMAND_BYTES})");
                 return Err(Refusal::new(ErrorKind::ER_NET_PACKET_TOO_LARGE, refusal).into());

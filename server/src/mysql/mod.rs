@@ -38,13 +38,13 @@ use std::time::{Duration, Instant};
 
 use opensrv_mysql::ErrorKind;
 use tokio::net::TcpListener;
-use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use wharf_engine::Engine;
 
 use self::packet::Packets;
 pub(crate) use self::tls::Tls;
 use crate::admission::{Logins, Seats};
+use crate::stop::Stop;
 
 /// What every connection shares.
 pub(crate) struct Port {
@@ -53,24 +53,26 @@ pub(crate) struct Port {
     pub logins: Arc<Logins>,
     pub login_timeout: Duration,
     pub opened: Instant,
+    pub stop: Stop,
 }
 
 /// Serves each connection in its own task, so that a panic ends only that one.
-pub(crate) async fn serve(listener: TcpListener, port: Port, seats: Seats, stopping: CancellationToken) {
+pub(crate) async fn serve(listener: TcpListener, port: Port, seats: Seats) {
     let (port, connections) = (Arc::new(port), TaskTracker::new());
     let mut last_id = 0_u32;
-    while let Some((socket, peer, seat)) = stopping.run_until_cancelled(seats.accept(&listener)).await {
+    while let Some((socket, peer, seat)) = port.stop.begun.run_until_cancelled(seats.accept(&listener)).await {
         _ = socket.set_nodelay(true);
         last_id = last_id.checked_add(1).unwrap_or(1);
-        let (id, port, stopping) = (last_id, port.clone(), stopping.child_token());
+        let (id, port, forced) = (last_id, port.clone(), port.stop.forced.child_token());
         connections.spawn(async move {
             let served = gate::serve(socket, peer.ip().to_canonical(), &port, id);
-            if let Some(Err(error)) = stopping.run_until_cancelled(served).await {
+            if let Some(Err(error)) = forced.run_until_cancelled(served).await {
                 tracing::debug!(id, %peer, %error, "a MySQL connection broke");
             }
             drop(seat);
         });
     }
+    drop(listener);
     connections.close();
     connections.wait().await;
 }

@@ -1,4 +1,5 @@
 pub(crate) mod commands;
+mod desk;
 mod process;
 mod request;
 mod sql;
@@ -6,6 +7,7 @@ mod wire;
 
 use std::time::{Duration, Instant};
 
+pub(crate) use desk::Desk;
 pub(crate) use process::{Home, Wharf, files_under, refusal};
 pub(crate) use request::{Http, ROOT};
 pub(crate) use sql::{Sql, load_statement};

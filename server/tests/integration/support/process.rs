@@ -141,10 +141,18 @@ impl Wharf {
     }
 
     /// Sends a signal such as `TERM` or `KILL`, and waits for the process to end.
-    pub(crate) fn end_with(mut self, signal: &str) -> ExitStatus {
+    pub(crate) fn end_with(self, signal: &str) -> ExitStatus {
+        self.signal(signal);
+        self.wait()
+    }
+
+    pub(crate) fn signal(&self, signal: &str) {
         // The shell's `kill` is built in, while the program of that name may be missing.
         let kill = format!("kill -s {signal} {}", self.process.child.id());
         assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+    }
+
+    pub(crate) fn wait(mut self) -> ExitStatus {
         wait_for("the server to end", || self.process.child.try_wait().unwrap())
     }
 
