@@ -1,6 +1,8 @@
 """Table files in MinIO and in HDFS, under one server."""
 
 import pymysql
+import shutil
+
 import pytest
 
 from clusters import until
@@ -81,6 +83,18 @@ def test_files_move_to_storage_and_the_directory_remembers(new_server, minio, da
         server.flags, server.environment = [], {}
         with pytest.raises(RuntimeError, match="keys come from AWS_"):
             server.start()
+
+
+def test_copies_of_a_directory_move_to_folders_of_their_own(new_server, minio, database, tmp_path):
+    original, copy = new_server(minio.environment()), new_server(minio.environment())
+    with original:
+        fill(original, tmp_path)
+    shutil.copytree(original.data_directory, copy.data_directory)
+    (copy.data_directory / "tables/.DS_Store").touch()
+    original.flags = copy.flags = ["--storage", f"s3://lake/{database}"]
+    with original, copy, copy.connect() as client:
+        client.query("DROP TABLE db.t FORCE")
+        assert_whole(original)
 
 
 def test_a_backup_covers_the_catalog_and_the_storage(new_server, minio, database, tmp_path):
