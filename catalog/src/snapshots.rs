@@ -3,10 +3,9 @@
 use std::sync::Arc;
 
 use rusqlite::{Connection, params};
-
-use crate::catalog::read_partitions;
 use serde::{Deserialize, Serialize};
 
+use crate::catalog::read_partitions;
 use crate::files::{self, Deletions};
 use crate::record::Json;
 use crate::store::rows;

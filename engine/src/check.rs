@@ -8,10 +8,10 @@ use futures::TryStreamExt;
 use tempfile::TempDir;
 use wharf_catalog::{Catalog, CatalogCopy};
 
-use crate::directory::unusable;
+use crate::directory::{TABLES, unusable};
 use crate::error::{Error, Result};
 use crate::options::Options;
-use crate::table::{Place, TABLES, directory_of, hold_files};
+use crate::table::{Place, directory_of, hold_files};
 
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]

@@ -7,8 +7,9 @@ use std::path::Path;
 use wharf_catalog::Catalog;
 
 use crate::error::{Error, Result};
-use crate::table::TABLES;
 
+/// Holds the table files.
+pub(crate) const TABLES: &str = "tables";
 /// The catalog, until a restore has brought back every file.
 pub(crate) const RESTORING: &str = "catalog.restoring";
 
@@ -53,3 +54,15 @@ pub(crate) fn sync(path: &Path) -> io::Result<()> {
 pub(crate) fn sync_parent(path: &Path) -> io::Result<()> {
     path.parent().map_or(Ok(()), sync)
 }
+
+/// Lets the disk work while the load does, so that the final sync has little left. It is only a
+/// hint: the sync reports any failure.
+#[cfg(target_os = "linux")]
+pub(crate) fn start_write_back(file: &File, offset: u64, length: usize) {
+    use std::os::fd::AsRawFd;
+    // SAFETY: the call touches no memory of ours, and the borrow keeps the descriptor open.
+    unsafe { libc::sync_file_range(file.as_raw_fd(), offset as _, length as _, libc::SYNC_FILE_RANGE_WRITE) };
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn start_write_back(_: &File, _: u64, _: usize) {}

@@ -1,7 +1,7 @@
 //! Opening a data directory, and what every session shares.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::ops::Deref;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -10,7 +10,6 @@ use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::execution::{SessionState, SessionStateBuilder, TaskContext};
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
-use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use wharf_catalog::{Catalog, JobFilter};
@@ -20,16 +19,16 @@ use crate::command::CommandPlanner;
 use crate::error::{Error, Result};
 use crate::export::{self, ExportQueue};
 use crate::load::{self, JobQueue, Resources};
-use crate::machine::{self, CpuThreads, Machine};
 use crate::memory::{Memory, Thrift};
 use crate::metrics::{self, Metrics};
 use crate::operator::bare_task;
 use crate::options::Options;
 use crate::remote::{AccessPolicy, Endpoints};
+use crate::runtime::{CpuThreads, core_count, runtime_env};
 use crate::session::{Session, Sessions};
 use crate::settings::Settings;
-use crate::sweep::Sweeps;
-use crate::table::{self, Gates, Reserve, Storage};
+use crate::table::sweep::Sweeps;
+use crate::table::{self, Gates, Machine, Reserve, Storage, Warehouse};
 use crate::zone::Zone;
 use crate::{access, directory, maintenance, optimizer, sql};
 
@@ -50,30 +49,27 @@ pub struct Engine {
     _threads: Arc<CpuThreads>,
 }
 
+/// What statements share. It derefs to its [`Warehouse`].
 pub(crate) struct Core {
-    pub data_dir: PathBuf,
-    pub catalog: Catalog,
-    pub machine: Arc<Machine>,
+    pub warehouse: Arc<Warehouse>,
     /// None without a cluster token.
     pub cluster: Option<Cluster>,
-    pub reserve: Reserve,
     pub jobs: JobQueue,
     pub resources: Resources,
-    pub gates: Gates,
     pub settings: Settings,
     pub exports: ExportQueue,
     pub sessions: Sessions,
     pub metrics: Metrics,
-    pub sweeps: Sweeps,
-    pub zone: Zone,
-    /// Runs statements, so that they never hold up a socket.
-    pub cpu: Handle,
     pub started_at_ms: i64,
     pub addresses: Mutex<Option<Addresses>>,
-    /// Cancelled at shutdown, which then waits for `tasks`.
-    pub stopping: CancellationToken,
-    tasks: TaskTracker,
-    state: SessionState,
+}
+
+impl Deref for Core {
+    type Target = Warehouse;
+
+    fn deref(&self) -> &Warehouse {
+        &self.warehouse
+    }
 }
 
 impl Engine {
@@ -97,7 +93,7 @@ impl Engine {
         let catalog = catalog.map_err(|error| Error::from(error).context(directory.display()))?;
         let temporary_directory = directory.join("tmp");
         let memory = Memory::new(options.memory_limit_bytes, options.release_memory);
-        let runtime = machine::runtime_env(&temporary_directory, &memory)?;
+        let runtime = runtime_env(&temporary_directory, &memory)?;
         let place = io.block_on(table::settle_place(&catalog, &options))?;
         let storage = Arc::new(Storage::new(place, &temporary_directory, options.memory_limit_bytes));
         let unfinished = catalog.unfinished_transactions()?;
@@ -111,36 +107,39 @@ impl Engine {
             io.block_on(export::recover(&catalog, &policy))
         })?;
 
-        let (cores, threads, memory_limit_bytes) =
-            (machine::core_count(), CpuThreads::start()?, options.memory_limit_bytes);
+        let (cores, threads, memory_limit_bytes) = (core_count(), CpuThreads::start()?, options.memory_limit_bytes);
         let machine = Arc::new(Machine { storage, memory, policy, temporary_directory, memory_limit_bytes, cores, io });
         let builder = SessionStateBuilder::new_from_existing(sql::base_state().clone());
         let mut state = builder.with_runtime_env(runtime).with_query_planner(Arc::new(CommandPlanner)).build();
         state.config_mut().set_extension(machine.clone());
-        let core = Arc::new(Core {
-            cluster: Cluster::new(&options, &catalog, &machine)?,
-            state,
+        let cluster = Cluster::new(&options, &catalog, &machine)?;
+        let warehouse = Arc::new(Warehouse {
             data_dir: options.data_dir,
             catalog,
             machine,
             reserve,
+            gates: Gates::default(),
+            sweeps: Sweeps::default(),
+            zone,
+            cpu: threads.handle.clone(),
+            stopping: CancellationToken::new(),
+            tasks: TaskTracker::new(),
+            base_state: state,
+        });
+        let core = Arc::new(Core {
+            warehouse,
+            cluster,
             jobs: JobQueue::default(),
             resources: Resources::default(),
-            gates: Gates::default(),
             settings: Settings::new(cores, options.slow_query_time),
             exports: ExportQueue::default(),
             sessions: Sessions::default(),
             metrics: Metrics::new(),
-            sweeps: Sweeps::default(),
-            zone,
-            cpu: threads.handle.clone(),
             started_at_ms: Utc::now().timestamp_millis(),
             addresses: Mutex::default(),
-            stopping: CancellationToken::new(),
-            tasks: TaskTracker::new(),
         });
         if core.machine.storage.is_remote() {
-            unfinished.into_iter().for_each(|transaction| table::roll_back_patiently(&core, transaction));
+            unfinished.into_iter().for_each(|transaction| table::roll_back_patiently(&core.warehouse, transaction));
         }
         core.cpu.block_on(Cluster::start(&core));
         core.cpu.block_on(maintenance::run_once(&core));
@@ -202,7 +201,7 @@ impl Engine {
 impl Core {
     /// The state for one statement.
     pub fn state(self: &Arc<Self>, zone: &Zone) -> SessionState {
-        let mut state = self.state.clone();
+        let mut state = self.base_state.clone();
         state.config_mut().set_extension(self.clone());
         sql::set_zone(&mut state, zone);
         state
@@ -222,22 +221,7 @@ impl Core {
 
     /// For a load's operators. They bring their own functions, and copying ours would slow a small load.
     pub fn task(&self) -> TaskContext {
-        bare_task(self.state.config().clone(), self.state.runtime_env().clone())
-    }
-
-    /// For work that outlives its caller. Shutdown waits for it, so it must heed `stopping` or be short.
-    pub fn spawn<T: Send + 'static>(&self, work: impl Future<Output = T> + Send + 'static) -> JoinHandle<T> {
-        self.tasks.spawn_on(work, &self.cpu)
-    }
-
-    /// For work that waits on the disk. Other tasks move to another thread meanwhile.
-    pub fn blocking<T>(&self, work: impl FnOnce() -> T) -> T {
-        tokio::task::block_in_place(work)
-    }
-
-    /// Like [`blocking`](Self::blocking), for a step towards freeing space, which a full disk must not stop.
-    pub fn freeing_space<T, E: Into<Error>>(&self, mut work: impl FnMut() -> Result<T, E>) -> Result<T> {
-        self.blocking(|| self.reserve.lend(|| work().map_err(Into::into)))
+        bare_task(self.base_state.config().clone(), self.base_state.runtime_env().clone())
     }
 }
 

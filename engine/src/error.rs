@@ -232,3 +232,12 @@ impl From<tokio::task::JoinError> for Error {
         if error.is_cancelled() { Self::interrupted() } else { Self::internal(format!("internal error: {error}")) }
     }
 }
+
+/// For work that no statement waits for.
+pub(crate) fn report(step: &str, outcome: Result<()>) {
+    if let Err(error) = outcome
+        && !matches!(error.kind(), ErrorKind::Interrupted | ErrorKind::UnknownTable)
+    {
+        tracing::warn!(%error, "cannot {step}");
+    }
+}

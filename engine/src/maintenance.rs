@@ -6,7 +6,7 @@ use std::time::Duration;
 use chrono::Utc;
 
 use crate::engine::Core;
-use crate::error::{ErrorKind, Result};
+use crate::error::{Result, report};
 use crate::table::compaction::{self, Goal};
 use crate::table::history;
 use crate::{ddl, load};
@@ -20,7 +20,7 @@ pub(crate) async fn run_forever(core: Arc<Core>) {
             run_once(&core).await;
             for table in core.catalog.snapshot().iter().filter(|table| !table.files.is_empty()) {
                 // One table after another, so that a restart does not start them all at once.
-                report("flush or compact a table", compaction::run(&core, table.id, Goal::Tidy).await);
+                report("flush or compact a table", compaction::run(&core.warehouse, table.id, Goal::Tidy).await);
             }
         }
     };
@@ -36,7 +36,7 @@ pub(crate) async fn run_once(core: &Arc<Core>) {
         report("expire old jobs", expire_jobs(core));
         core.catalog.snapshot().iter().for_each(|table| report("expire old versions", history::clean(core, table)));
         report("purge dropped tables", core.catalog.purge_dropped_tables(history::keep_ms).map_err(Into::into));
-        collect_garbage(core);
+        core.collect_garbage();
         core.reserve.fill();
     });
     core.gates.tidy();
@@ -49,20 +49,4 @@ fn expire_jobs(core: &Core) -> Result<()> {
     core.catalog.expire_exports(now - keep_ms)?;
     core.catalog.expire_jobs(false, now - keep_ms)?;
     Ok(core.catalog.expire_jobs(true, now - keep_ms.min(i64::from(history::DEFAULT_KEEP_SECONDS) * 1000))?)
-}
-
-/// A file that a query still reads is left for a later round.
-pub(crate) fn collect_garbage(core: &Core) {
-    report(
-        "delete unused files",
-        core.reserve.lend(|| core.machine.storage.collect_garbage(&core.catalog, &core.data_dir)),
-    );
-}
-
-pub(crate) fn report(step: &str, outcome: Result<()>) {
-    if let Err(error) = outcome
-        && !matches!(error.kind(), ErrorKind::Interrupted | ErrorKind::UnknownTable)
-    {
-        tracing::warn!(%error, "cannot {step}");
-    }
 }

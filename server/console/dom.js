@@ -86,6 +86,9 @@ export const orNull = (text) => text ?? span("null", "NULL");
 /** @type {(text: string | number | null) => string} */
 export const count = (text) => (text === null ? "" : Number(text).toLocaleString("en"));
 
+/** @type {(rows: number) => string} */
+export const rowCount = (rows) => `${count(rows)} ${rows === 1 ? "row" : "rows"}`;
+
 /** @param {string | number | null} text @returns {string} */
 export function size(text) {
   if (text === null) return "";

@@ -2,7 +2,7 @@
 
 import { call, databases, events, quoteName } from "./api.js";
 import { chart } from "./chart.js";
-import { box, card, choices, count, element, fill, orNull, problem, table } from "./dom.js";
+import { box, card, choices, count, element, fill, orNull, problem, rowCount, table } from "./dom.js";
 
 /** @typedef {import("./api.js").Result} Result */
 
@@ -36,7 +36,7 @@ function plotted({ columns, rows }) {
 /** @param {Result} result @returns {HTMLElement} */
 function resultCard(result) {
   const { columns, rows, done } = result;
-  const outcome = columns.length ? `${count(rows.length)} ${rows.length === 1 ? "row" : "rows"}` : `OK, ${count(done.rows)} affected`;
+  const outcome = columns.length ? rowCount(rows.length) : `OK, ${rowCount(done.rows)} affected`;
   const note = box("faint", done ? `${outcome} in ${done.milliseconds} ms ${done.info}` : `The first ${outcome}`);
   const warnings = (done?.warnings ?? []).map((warning) => box("warning", warning));
   if (columns.length === 0) return card(null, note, warnings);

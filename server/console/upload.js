@@ -1,7 +1,7 @@
 // Loading a file from the visitor's machine. The server surveys it, and the visitor sees the outcome before any change.
 
 import { call, databases, quoteText, select } from "./api.js";
-import { action, address, box, card, choices, count, element, field, fill, link, orNull, problem, size, table } from "./dom.js";
+import { action, address, box, card, choices, element, field, fill, link, orNull, problem, rowCount, size, table } from "./dom.js";
 
 /** The flags of `wharf load`, which the server's messages name. Without choices, a flag takes text. */
 const FLAGS = [
@@ -63,7 +63,7 @@ function preview(file, place, survey) {
     const reason = receipt.ExistingJob ? "The table has had this file already, so nothing was added." : receipt.Message;
     fill(report, problem(new Error(reason)), id >= 0 && link("See the receipt", "receipt", id));
   };
-  const notes = [size(file.size), plan.rows !== null && `${count(plan.rows)} rows`, ...plan.notes].filter(Boolean).join("; ");
+  const notes = [size(file.size), plan.rows !== null && rowCount(plan.rows), ...plan.notes].filter(Boolean).join("; ");
   const button = action(create ? "Create the table and load" : "Load", report, start, "primary");
   return [
     card(file.name, box("faint", notes), table(shown, plan.first_rows)),
@@ -116,6 +116,6 @@ export async function uploadPage(page) {
     }
   };
   const form = element("div", { className: "stack", onchange: survey }, box("row", field("Database", database), field("Table", name)), more);
-  fill(page, card("Load a file", box("stack", box("row", chooser), form)), result);
+  fill(page, card("Load a file", box("stack", box("row", element("b", {}, file.name), "or another:", chooser), form)), result);
   await survey();
 }

@@ -6,11 +6,12 @@ use std::sync::Arc;
 use wharf_catalog::{Account, Accounts, Grant, Objects, Principal, Privilege, Target};
 
 use super::login::{BUILT_IN_ROLES, LOCALHOST, PUBLIC, hashes, root};
-use super::privileges::{EVERYWHERE, ON_THE_SYSTEM, possible_on};
-use super::{AccountChange, Level, Named, Object, Privileges, Rights, UserOptions, privilege_name};
+use super::{Object, Rights};
 use crate::ddl::check_name;
 use crate::error::{Error, ErrorKind, Result};
+use crate::privileges::{EVERYWHERE, ON_THE_SYSTEM, possible_on, privilege_name};
 use crate::session::Scope;
+use crate::sql::ast::{AccountChange, Level, Named, Privileges, UserOptions};
 
 pub(crate) fn run(change: AccountChange, scope: &Scope) -> Result<()> {
     let core = &scope.core;

@@ -5,10 +5,9 @@ use wharf_catalog::Privilege::{self, *};
 use super::Object;
 use super::accounts::manages_others;
 use crate::error::Result;
-use crate::export::ExportSource;
 use crate::session::Scope;
-use crate::sql::ast::{Alteration, ColumnDefinition, Ddl, History, Name, Parsed, Show, TableBody};
-use crate::system::is_information_schema;
+use crate::sql::ast::{Alteration, ColumnDefinition, Ddl, ExportSource, History, Name, Parsed, Show, TableBody};
+use crate::sql::is_information_schema;
 
 /// Whoever can move a table to a name of their choice can read it there.
 const TO_RENAME: &[Privilege] = &[Alter, Drop, Select];

@@ -6,14 +6,13 @@ use wharf_catalog::{Grant, Objects, Principal, Privilege, Target};
 
 use super::accounts::{quoted, resolve};
 use super::login::BUILT_IN_ROLES;
-use super::privileges::{ALL, EVERYWHERE, ON_THE_SYSTEM, possible_on};
-use super::{Object, Rights, privilege_name};
+use super::{Object, Rights};
 use crate::error::Result;
+use crate::listing::Cell::Text;
+use crate::listing::{Columns, in_memory, text};
+use crate::privileges::{ALL, EVERYWHERE, ON_THE_SYSTEM, possible_on, privilege_name};
 use crate::session::Scope;
 use crate::sql::{NamedTable, quote_name};
-use crate::system::in_memory;
-use crate::system::listing::Cell::Text;
-use crate::system::listing::{Columns, text};
 
 const GRANTS: Columns<String> = &[("Grants", Text(|line| text(line)))];
 const USERS: Columns<String> = &[("User", Text(|user| text(user)))];

@@ -10,9 +10,9 @@ use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 use wharf_catalog::{Account, Accounts, Catalog, Grant, PasswordHashes, Principal, Privilege};
 
-use super::privileges::{EVERYWHERE, possible_on};
 use crate::engine::Engine;
 use crate::error::{Error, Result};
+use crate::privileges::{EVERYWHERE, possible_on};
 
 /// The role that every user has.
 pub(super) const PUBLIC: &str = "public";

@@ -8,14 +8,10 @@ mod accounts;
 mod authorize;
 mod listings;
 mod login;
-mod privileges;
 mod rights;
-mod statement;
 
 pub(crate) use self::accounts::run;
 pub(crate) use self::authorize::authorize;
 pub(crate) use self::listings::{Granted, granted, show_grants, show_privileges, show_roles, show_users};
 pub(crate) use self::login::create_built_in_accounts;
-pub(crate) use self::privileges::{privilege_name, privileges_named};
 pub(crate) use self::rights::{Object, Rights};
-pub(crate) use self::statement::{AccountChange, Level, Named, Privileges, UserOptions};

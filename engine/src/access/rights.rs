@@ -6,9 +6,8 @@ use std::sync::Arc;
 use wharf_catalog::{Accounts, Catalog, Grant, Job, Objects, Principal, Privilege, Target};
 
 use super::login::{PUBLIC, find_user};
-use super::privilege_name;
-use super::privileges::ON_THE_SYSTEM;
 use crate::error::{Error, ErrorKind, Result};
+use crate::privileges::{ON_THE_SYSTEM, privilege_name};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Object<'a> {

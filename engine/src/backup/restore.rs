@@ -9,11 +9,11 @@ use wharf_catalog::{Catalog, CatalogCopy, FileContents};
 
 use super::archive::Archive;
 use super::{BackupPlace, BackupReport, catalog_name, file_name};
-use crate::directory::{RESTORING, sync, unusable};
+use crate::directory::{RESTORING, TABLES, sync, unusable};
 use crate::error::{Error, Result};
 use crate::options::Options;
 use crate::table::checksums::verified;
-use crate::table::{CONCURRENT_COPIES, Place, TABLES, new_storage};
+use crate::table::{CONCURRENT_COPIES, Place, new_storage};
 
 /// Fills a directory that is missing or empty from the backup with that name, or else from the newest.
 /// Table files go to the storage that the options name, wherever they were before. A restore that was cut short is started over.

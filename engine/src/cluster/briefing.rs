@@ -18,10 +18,9 @@ use super::codec::Codec;
 use super::functions::Functions;
 use super::link::{Dialer, secret_header};
 use crate::error::{Error, Result};
-use crate::machine::Machine;
 use crate::optimizer;
 use crate::options::Options;
-use crate::table::{Place, RemoteAddress};
+use crate::table::{Machine, Place, RemoteAddress};
 use crate::zone::Zone;
 
 const HEADER: &str = "wharf-briefing";

@@ -26,10 +26,9 @@ use serde_json::value::{RawValue, to_raw_value};
 
 use super::functions::Functions;
 use crate::error::{Error, Result};
-use crate::machine::Machine;
 use crate::operator::{Plan, handle};
 use crate::portable::{Portable, from_json};
-use crate::table::{ScanDescription, ScanExec};
+use crate::table::{Machine, ScanDescription, ScanExec};
 use crate::{export, files, load, optimizer, table};
 
 pub(super) const TABLE_SCAN: &str = "TableScanExec";

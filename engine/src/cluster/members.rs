@@ -23,9 +23,9 @@ use super::run;
 use crate::directory::unusable;
 use crate::engine::Core;
 use crate::error::{Error, Result};
-use crate::machine::Machine;
 use crate::options::Options;
 use crate::portable::from_json;
+use crate::table::Machine;
 
 const PROBE_INTERVAL: Duration = Duration::from_secs(2);
 const PROBE_TIMEOUT: Duration = Duration::from_secs(5);

@@ -38,6 +38,6 @@ impl Command for Compact {
     }
 
     fn run<'a>(&'a self, core: &'a Arc<Core>) -> Running<'a> {
-        Box::pin(async move { compaction::run(core, self.table, Goal::Whole).await.map(|()| None) })
+        Box::pin(async move { compaction::run(&core.warehouse, self.table, Goal::Whole).await.map(|()| None) })
     }
 }

@@ -12,8 +12,9 @@ use crate::engine::Core;
 use crate::error::{Error, ErrorKind, Result};
 use crate::load::{InsertPlan, Intent};
 use crate::session::{Done, Scope};
+use crate::sql::PlannedQuery;
 use crate::sql::ast::{ColumnDefinition, Name, TableBody, TableClauses};
-use crate::sql::{PlannedQuery, declared_column};
+use crate::table::declared_column;
 use crate::values::column_type;
 
 pub(super) async fn table(

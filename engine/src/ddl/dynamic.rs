@@ -8,8 +8,9 @@ use wharf_catalog::{
 use super::{check_name, properties, rules};
 use crate::engine::Core;
 use crate::error::{Error, Result};
+use crate::periods;
 use crate::properties::Properties;
-use crate::table::{MAX_NEW_PARTITIONS, calendar, too_many_partitions};
+use crate::table::{MAX_NEW_PARTITIONS, too_many_partitions};
 use crate::zone::Zone;
 
 pub(super) struct DynamicPartitions {
@@ -36,7 +37,7 @@ impl DynamicPartitions {
         let is_enabled = properties.take_bool(&["dynamic_partition.enable"])?;
         let creates_history = properties.take_bool(&["dynamic_partition.create_history_partition"])?;
         let unit =
-            properties.take(&["dynamic_partition.time_unit"]).map(|name| calendar::unit_named(&name)).transpose()?;
+            properties.take(&["dynamic_partition.time_unit"]).map(|name| periods::unit_named(&name)).transpose()?;
         let prefix = properties.take(&["dynamic_partition.prefix"]).unwrap_or_else(|| "p".to_owned());
         let zone = properties.take(&["dynamic_partition.time_zone"]).map(|name| name.parse()).transpose()?;
         // Doris prints "NULL" for none. Passing over real periods would drop partitions that they protect.
@@ -77,7 +78,7 @@ impl DynamicPartitions {
 
     fn apply(&self, edit: &mut TableEdit, now: NaiveDateTime) -> Result<()> {
         if let Some(oldest) = self.first_kept.and_then(|offset| self.start_of(offset, now)) {
-            let oldest = calendar::to_scalar(oldest, &self.column_type);
+            let oldest = periods::to_scalar(oldest, &self.column_type);
             let has_expired = |bounds: &Bounds| matches!(bounds, Bounds::Range { upper, .. } if upper[0] <= oldest && oldest != Scalar::Max);
             let expired = edit.table().partitions.iter().filter(|partition| has_expired(&partition.spec.bounds));
             for id in expired.map(|partition| partition.id).collect::<Vec<_>>() {
@@ -100,13 +101,13 @@ impl DynamicPartitions {
     }
 
     fn start_of(&self, offset: i64, now: NaiveDateTime) -> Option<NaiveDateTime> {
-        calendar::advance(calendar::floor(now - self.shift, self.unit, 1)?, self.unit, offset)?
+        periods::advance(periods::floor(now - self.shift, self.unit, 1)?, self.unit, offset)?
             .checked_add_signed(self.shift)
     }
 
     fn period(&self, offset: i64, now: NaiveDateTime) -> Option<PartitionSpec> {
         let span = (self.start_of(offset, now)?, self.start_of(offset + 1, now)?);
-        Some(calendar::partition(&self.prefix, span, self.unit, &self.column_type))
+        Some(periods::partition(&self.prefix, span, self.unit, &self.column_type))
     }
 }
 

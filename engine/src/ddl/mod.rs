@@ -23,12 +23,10 @@ pub(crate) use self::compact::Compact;
 pub(crate) use self::dynamic::keep_dynamic_partitions;
 pub(crate) use self::features::{BATCH_DELETE, EnableFeature};
 pub(crate) use self::partitions::bound_text;
-pub(crate) use self::properties::take_physical_properties;
 use crate::error::{Error, ErrorKind, Result};
-use crate::maintenance::collect_garbage;
 use crate::session::{Done, Scope};
 use crate::sql::ast::{Ddl, Name};
-use crate::system::is_information_schema;
+use crate::sql::{is_information_schema, take_physical_properties};
 use crate::table::{history, named_partition};
 
 const MAX_NAME_BYTES: usize = 256;
@@ -82,7 +80,7 @@ pub(crate) async fn run(ddl: Ddl, scope: &mut Scope, state: &SessionState) -> Re
         Ddl::DropView { names, if_exists } => views::drop_all(&names, if_exists, scope),
         Ddl::Truncate { table, partitions } => truncate(&table, partitions, scope).await,
     }?;
-    core.blocking(|| collect_garbage(&core));
+    core.blocking(|| core.collect_garbage());
     Ok(Done::default())
 }
 

@@ -6,8 +6,9 @@ use wharf_catalog::{Bounds, Column, ColumnType, PartitionSpec, Partitioning, Sca
 
 use super::{check_name, rules};
 use crate::error::{Error, Result};
+use crate::periods;
 use crate::sql::ast::{BoundValue, PartitionDefinition, PartitionValues};
-use crate::table::{MAX_NEW_PARTITIONS, calendar, scalar, too_many_partitions};
+use crate::table::{MAX_NEW_PARTITIONS, scalar, too_many_partitions};
 
 /// The partitions of a new table. An unpartitioned one has a single partition with its own name.
 pub(super) fn initial(
@@ -68,8 +69,8 @@ fn check_fit(partition: &PartitionSpec, partitioning: &Partitioning, first_colum
         }
         (&Partitioning::AutoRange { unit, step, .. }, Bounds::Range { lower, upper }) => {
             let starts_period = |bound: &Scalar| {
-                calendar::to_time(bound, &first_column.column_type)
-                    .is_none_or(|time| calendar::floor(time, unit, step) == Some(time))
+                periods::to_time(bound, &first_column.column_type)
+                    .is_none_or(|time| periods::floor(time, unit, step) == Some(time))
             };
             if starts_period(&lower[0]) && starts_period(&upper[0]) {
                 return Ok(());
@@ -157,12 +158,12 @@ fn series(
         _ if start >= end => return Err(Error::invalid("A series of partitions must start before it ends")),
         (Some(unit), ..) => {
             rules::check_time_column(column, unit)?;
-            let times = calendar::to_time(&start, column_type).zip(calendar::to_time(&end, column_type));
+            let times = periods::to_time(&start, column_type).zip(periods::to_time(&end, column_type));
             let (start, end) = times.ok_or_else(|| Error::internal("a date is out of range"))?;
             let edge =
-                |index: i64| calendar::advance(start, unit, index * i64::from(step)).map_or(end, |edge| edge.min(end));
+                |index: i64| periods::advance(start, unit, index * i64::from(step)).map_or(end, |edge| edge.min(end));
             let spans = (0..).map(|index| (edge(index), edge(index + 1))).take_while(|(from, to)| from < to);
-            spans.map(|span| calendar::partition("p", span, unit, column_type)).take(MAX_NEW_PARTITIONS + 1).collect()
+            spans.map(|span| periods::partition("p", span, unit, column_type)).take(MAX_NEW_PARTITIONS + 1).collect()
         }
         (None, &Scalar::Int(start), &Scalar::Int(end)) if column_type.is_integer() => {
             let partition = |from: i128| PartitionSpec {

@@ -8,12 +8,12 @@ use arrow::compute::like;
 use futures::future::join_all;
 use wharf_catalog::{ExportJob, Privilege};
 
-use super::ExportCondition;
 use super::job::USER_CANCEL;
 use crate::access::Rights;
 use crate::command::{Command, Running};
 use crate::engine::Core;
 use crate::error::{Error, Result};
+use crate::sql::ast::ExportCondition;
 
 #[derive(Debug)]
 pub(crate) struct CancelExport {

@@ -17,7 +17,7 @@ use crate::error::Result;
 use crate::operator::{Operator, Plan};
 use crate::portable::message_schema;
 use crate::remote::{Destination, Remote, escape};
-use crate::sweep;
+use crate::table::sweep;
 
 pub(super) struct Delegate {
     query: Spread,

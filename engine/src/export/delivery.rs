@@ -20,8 +20,7 @@ use wharf_catalog::{DeliveryMarker, ExportTotals};
 
 use super::options::FileNames;
 use crate::engine::Core;
-use crate::error::{Error, ErrorKind, Result};
-use crate::maintenance::report;
+use crate::error::{Error, ErrorKind, Result, report};
 use crate::remote::Destination;
 
 /// Encoding goes on while this many pieces of a file wait for the store.

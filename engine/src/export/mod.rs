@@ -22,7 +22,6 @@ mod queue;
 mod recovery;
 mod request;
 mod share;
-mod statement;
 #[cfg(test)]
 mod tests;
 mod write;
@@ -31,7 +30,6 @@ pub(crate) use cancel::CancelExport;
 pub(crate) use plan::{Answer, ExportPlan};
 pub(crate) use queue::ExportQueue;
 pub(crate) use recovery::recover;
-pub(crate) use statement::{ExportCondition, ExportSource, ExportStatement, TableExport};
 
 use crate::portable::Portable;
 

@@ -15,7 +15,6 @@ use serde_json::json;
 use tokio_util::sync::CancellationToken;
 use wharf_catalog::{ColumnType, ExportTotals};
 
-use super::ExportStatement;
 use super::delegate::Delegate;
 use super::delivery::Delivery;
 use super::directories::Directories;
@@ -29,11 +28,13 @@ use crate::command::{self, Command, Running};
 use crate::engine::Core;
 use crate::error::{Error, Result};
 use crate::formats::write::{Encoder, OutputColumn};
+use crate::listing::Cell::{Number, Text};
+use crate::listing::{self, Columns};
 use crate::operator::Plan;
 use crate::session::{Done, Scope};
-use crate::sql::{PlannedQuery, declared_column};
-use crate::system::listing::Cell::{Number, Text};
-use crate::system::listing::{self, Columns};
+use crate::sql::PlannedQuery;
+use crate::sql::ast::ExportStatement;
+use crate::table::declared_column;
 use crate::values::column_type;
 
 const SUMMARY: Columns<(ExportTotals, String)> = &[

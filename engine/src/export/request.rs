@@ -6,13 +6,13 @@ use sqlparser::ast::Query;
 use wharf_catalog::ExportJob;
 
 use super::options::{ExportOptions, split_names};
-use super::{ExportSource, ExportStatement, TableExport};
 use crate::error::{Error, Result};
 use crate::files::{take_path, without_prefixes};
 use crate::load::check_label;
 use crate::properties::Properties;
 use crate::remote::{Credentials, Destination, Remote};
 use crate::session::Scope;
+use crate::sql::ast::{ExportSource, ExportStatement, TableExport};
 
 const JOB_TIMEOUT_SECONDS: u64 = 7200;
 

@@ -13,9 +13,9 @@ use super::options::ExportOptions;
 use crate::cluster::{self, Task};
 use crate::error::Result;
 use crate::formats::write::{Encoder, OutputColumn};
-use crate::machine::Machine;
 use crate::operator::{Batches, Call, Operator, execute_all, handle, with_handle};
 use crate::remote::Access;
+use crate::table::Machine;
 use crate::zone::Zone;
 
 pub(super) const NAME: &str = "ExportShareExec";

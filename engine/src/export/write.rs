@@ -17,8 +17,8 @@ use super::file_set::FileSet;
 use super::options::ExportOptions;
 use crate::error::{Error, Result};
 use crate::formats::write::{Chunk, OutputFormat};
-use crate::machine::Machine;
 use crate::operator::{Batches, Call, Operator, Plan, execute, handle};
+use crate::table::Machine;
 
 /// The rows of a stripe or a row group, by what they take in memory.
 const COLUMNAR_GROUP_BYTES: u64 = 48 << 20;

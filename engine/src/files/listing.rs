@@ -6,11 +6,10 @@ use wharf_catalog::ColumnType;
 use super::options::ReadOptions;
 use super::source::FileColumn;
 use crate::error::{Error, Result};
+use crate::listing::Cell::{Number, Text, Time};
+use crate::listing::{Columns, in_memory, wall_clock};
 use crate::remote::RemoteFile;
 use crate::sql::NamedTable;
-use crate::system::in_memory;
-use crate::system::listing::Cell::{Number, Text, Time};
-use crate::system::listing::{Columns, wall_clock};
 use crate::zone::Zone;
 
 const COLUMNS: Columns<(String, ColumnType)> = &[

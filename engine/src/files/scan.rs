@@ -18,12 +18,11 @@ use super::source::{FileColumn, Source, open};
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::{self, Format, ReadRequest, SourceBatch, SourceFile, Splits, WantedField};
 use crate::load::{Lanes, weight};
-use crate::machine::Machine;
 use crate::operator::{Batches, Call, Operator, handle};
 use crate::portable::Portable;
 use crate::remote::{Access, Remote, RemoteFile};
-use crate::table::loose_batch;
-use crate::values::{convert, out_of_bounds, text_at};
+use crate::table::Machine;
+use crate::values::{convert, loose_batch, out_of_bounds, text_at};
 use crate::zone::Zone;
 
 /// Footers and headers are fetched this many files ahead of their rows.

@@ -22,6 +22,7 @@ pub(crate) const OPTION_NAMES: &[&str] = &[
     "empty_as_null",
     "empty_field_as_null",
     "allow_trailing_separator",
+    "skip_blank_lines",
     "encoding",
     "compress_type",
     "jsonpaths",

@@ -31,7 +31,7 @@ pub(super) enum Definition {
     Elsewhere,
 }
 
-pub(super) struct Manual {
+pub(crate) struct Manual {
     pub arguments: &'static str,
     pub meaning: &'static str,
     /// An expression, or a whole query. The reference shows its value, and a test keeps that true.

@@ -18,7 +18,6 @@ mod entry;
 mod hashes;
 mod integers;
 mod json;
-mod listing;
 mod math;
 mod parsed;
 mod registry;
@@ -31,8 +30,7 @@ pub(crate) mod typing;
 pub(crate) use builtin::value_at_instant;
 pub(crate) use cast::{cast_function, cast_target};
 pub(crate) use collections::lambda::higher_order_function;
-pub(crate) use listing::listing;
-pub(crate) use registry::{aggregate_functions, call, own_name, scalar_functions};
+pub(crate) use registry::{Listed, aggregate_functions, call, listed, own_name, scalar_functions};
 pub(crate) use syntax::rewrite_call;
 
 use crate::error::Error;

@@ -9,7 +9,7 @@ use datafusion::logical_expr::{AggregateUDF, Expr, ReturnFieldArgs, ScalarUDF};
 use wharf_catalog::ColumnType;
 
 use super::builtin::Builtin;
-use super::entry::{Definition, Entry};
+use super::entry::{Definition, Entry, Manual};
 use super::typing::known_type;
 use super::{aggregates, arithmetic, cast, collections, conditional, hashes, integers, json, math, text, time};
 use crate::error::Result;
@@ -119,4 +119,22 @@ pub(super) fn quotient_type(sum: &DataType) -> Result<ColumnType> {
     let operands = [sum, &DataType::Int64].map(|operand| Arc::new(Field::new("", operand.clone(), true)));
     let args = ReturnFieldArgs { arg_fields: &operands, scalar_arguments: &[None, None] };
     known_type(scalar("divide").return_field_from_args(args)?.data_type())
+}
+
+/// One name of a function that users may call.
+pub(crate) struct Listed {
+    pub name: &'static str,
+    pub topic: &'static str,
+    pub manual: &'static Manual,
+}
+
+pub(crate) fn listed() -> Vec<Listed> {
+    let mut listed = Vec::new();
+    for topic in TOPICS.iter() {
+        for entry in &topic.entries {
+            let Some(manual) = &entry.manual else { continue };
+            listed.extend(entry.names.iter().map(|name| Listed { name, topic: topic.title, manual }));
+        }
+    }
+    listed
 }

@@ -11,7 +11,7 @@ use super::collections::lambda;
 use super::json;
 use super::registry::{Takes, find};
 use crate::error::{Error, Result};
-pub(super) use crate::semantics::call;
+use crate::expressions::call;
 
 /// Rewrites one expression and none of its children. Call it on every expression, children first.
 pub(crate) fn rewrite_call(expr: &mut Expr) -> Result<()> {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use wharf_catalog::{Table, Version};
 
+use super::undo::undo;
 use super::vacuum::Vacuum;
 use super::version_at;
 use crate::access::Rights;
@@ -67,8 +68,8 @@ impl Action {
     async fn perform(self, core: Arc<Core>) -> Result<()> {
         let catalog = &core.catalog;
         match self {
-            Self::Undo { database, label, rights } => history::undo(&core, &database, &label, &rights).await,
-            Self::Restore { table, version, user } => history::restore(&core, &table, version, &user).await,
+            Self::Undo { database, label, rights } => undo(&core, &database, &label, &rights).await,
+            Self::Restore { table, version, user } => history::restore(&core.warehouse, &table, version, &user).await,
             Self::Recover { database, name, new_name } => {
                 Ok(core.blocking(|| catalog.recover_table(&database, &name, &new_name))?)
             }

@@ -4,11 +4,10 @@ use chrono::{DateTime, NaiveDateTime};
 use wharf_catalog::{Snapshot, Table, Tag, Version};
 
 use crate::error::Result;
+use crate::listing::Cell::{Number, Text, Time};
+use crate::listing::{Columns, in_memory, text};
 use crate::session::Scope;
 use crate::sql::NamedTable;
-use crate::system::in_memory;
-use crate::system::listing::Cell::{Number, Text, Time};
-use crate::system::listing::{Columns, text};
 use crate::zone::Zone;
 
 const HISTORY: Columns<(Option<NaiveDateTime>, Snapshot)> = &[

@@ -2,6 +2,7 @@
 
 mod commands;
 mod listings;
+mod undo;
 mod vacuum;
 
 use std::collections::HashSet;
@@ -17,7 +18,7 @@ pub(crate) use self::listings::{describe, tags};
 use crate::error::{Error, Result};
 use crate::session::Scope;
 use crate::sql::ast::Moment;
-use crate::sql::{ExprCompiler, NamedTable, PastRequest};
+use crate::sql::{ExprCompiler, NamedTable, PastRequest, SessionValues};
 use crate::table::{history, named_partition};
 use crate::values::convert;
 

@@ -9,8 +9,8 @@ use wharf_catalog::{FileContents, Table, TableId};
 use crate::command::{Command, Running};
 use crate::engine::Core;
 use crate::error::Result;
-use crate::system::listing::Cell::{Number, Text};
-use crate::system::listing::{self, Columns, text};
+use crate::listing::Cell::{Number, Text};
+use crate::listing::{self, Columns, text};
 use crate::table::history::oldest_to_keep;
 
 const COLUMNS: Columns<FileContents> = &[

@@ -27,8 +27,8 @@ use super::verdicts::{Filled, Verdicts, misfit};
 use crate::error::{Error, Result};
 use crate::kernels::select::RowFilter;
 use crate::sql::{Compiled, ExprCompiler};
-use crate::table::{Router, logical_schema, loose_batch};
-use crate::values::{Converted, convert};
+use crate::table::{Router, logical_schema};
+use crate::values::{Converted, convert, loose_batch};
 use crate::zone::Zone;
 
 pub(super) struct Converter {

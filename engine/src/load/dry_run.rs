@@ -21,9 +21,9 @@ use super::verdicts::row_text;
 use crate::command::{Command, Running};
 use crate::engine::Core;
 use crate::error::{Error, ErrorKind, Result};
+use crate::listing::{self, Cell, Columns};
 use crate::operator::{Plan, execute};
 use crate::remote::Remote;
-use crate::system::listing::{self, Cell, Columns};
 use crate::table::{Router, WriteTarget};
 
 const SAMPLE_ROWS: usize = 10;

@@ -24,8 +24,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::operator::Plan;
 use crate::session::{Done, Scope};
 use crate::sql::ast::Insert;
-use crate::sql::reads_table;
-use crate::table::{TableLock, WriteTarget};
+use crate::table::{TableLock, WriteTarget, reads_table};
 
 /// The plan of a statement that changes a table's rows.
 pub(crate) struct InsertPlan {

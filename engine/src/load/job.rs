@@ -138,7 +138,7 @@ impl LiveJob {
         let mut record = self.record.lock();
         let id = TransactionId(if record.transaction.is_none() { record.id.0 } else { core.catalog.next_id() });
         record.transaction = Some(id);
-        *self.transaction.lock() = Some(TransactionFiles::new(core, id, tables));
+        *self.transaction.lock() = Some(TransactionFiles::new(&core.warehouse, id, tables));
     }
 
     pub fn transaction(&self) -> Result<Arc<TransactionFiles>> {
@@ -148,7 +148,7 @@ impl LiveJob {
     /// A transaction for one try at a share.
     pub fn lend_files(&self, core: &Arc<Core>) -> Result<Arc<TransactionFiles>> {
         let tables = self.transaction()?.transaction.tables.clone();
-        let files = TransactionFiles::new(core, TransactionId(core.catalog.next_id()), tables);
+        let files = TransactionFiles::new(&core.warehouse, TransactionId(core.catalog.next_id()), tables);
         self.lent.lock().push(files.clone());
         core.blocking(|| files.lend()).map(|()| files)
     }
@@ -198,11 +198,11 @@ impl LiveJob {
         let (files, tables) = (self.transaction()?, self.staged.lock().drain(..).map(|(_, change)| change).collect());
         let other_markers = self.lent.lock().iter().map(|lent| lent.transaction.id).collect();
         let commit = Commit { transaction: files.transaction.id, tables, other_markers, ..Commit::default() };
-        let mut pending = PendingCommit::new(commit, core).await?;
+        let mut pending = PendingCommit::new(commit, &core.warehouse).await?;
         let (job, samples) = self.final_record(JobState::Finished, None);
         pending.end_job(job.clone(), samples);
         self.is_committing.store(true, Ordering::Relaxed);
-        let outcome = pending.commit(core, lock).await;
+        let outcome = pending.commit(&core.warehouse, lock).await;
         self.is_committing.store(false, Ordering::Relaxed);
         self.take_lent().iter().chain([&files]).for_each(|files| files.settle(&outcome));
         outcome.map(|()| *self.record.lock() = job)

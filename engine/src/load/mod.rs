@@ -41,7 +41,7 @@ pub(crate) use operators::PORTABLE;
 pub(crate) use queue::{JobQueue, label_used};
 pub(crate) use receipt::{describe_changes, describe_sample};
 pub(crate) use request::{LoadRequest, check_label};
-pub(crate) use resources::{NO_SPARK, ResourceChange, Resources};
+pub(crate) use resources::{NO_SPARK, Resources};
 pub(crate) use split::{Lanes, weight};
 pub(crate) use stream::abort_overdue_transactions;
 pub use stream::{FileRequest, LoadReport, StreamRequest, TransactionName, TransactionState, TransactionStep};

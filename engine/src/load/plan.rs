@@ -22,11 +22,10 @@ use crate::cluster::{self, Backend};
 use crate::engine::Core;
 use crate::error::{Error, Result};
 use crate::formats::{self, Format, SourceFile, Splits};
-use crate::machine::Machine;
 use crate::operator::Plan;
 use crate::remote::{Remote, RemoteFile};
 use crate::settings::Values;
-use crate::table::WriteTarget;
+use crate::table::{Machine, WriteTarget};
 
 const FILES_INSPECTED_AT_ONCE: usize = 32;
 /// What a lane needs to run well.

@@ -12,6 +12,7 @@ use crate::engine::Core;
 use crate::error::{Error, Result};
 use crate::properties::Properties;
 use crate::remote::Credentials;
+use crate::sql::ast::ResourceChange;
 
 pub(crate) const NO_SPARK: &str =
     "No Spark is used: Wharf runs the load itself, on its workers if it has any, and ignores Spark's settings";
@@ -36,12 +37,6 @@ const PLAIN_ENDINGS: [&str; 14] = [
     "kerberos_principal",
     "kerberos_keytab",
 ];
-
-pub(crate) enum ResourceChange {
-    Create { if_not_exists: bool, properties: Properties },
-    Alter(Properties),
-    Drop { if_exists: bool },
-}
 
 /// The values that are not stored, by resource and key.
 #[derive(Default)]

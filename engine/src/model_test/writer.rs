@@ -34,7 +34,7 @@ impl Writer {
             (format!("{own} AND k BETWEEN {from} AND {}", from + width), |key| (from..=from + width).contains(&key));
         let table = client.engine.core.catalog.table("db", "t").unwrap().id;
         match self.random.random_range(0..20) {
-            0 | 1 => compaction::run(&client.engine.core, table, Goal::Tidy).await.unwrap(),
+            0 | 1 => compaction::run(&client.engine.core.warehouse, table, Goal::Tidy).await.unwrap(),
             2 => _ = client.rows("ALTER TABLE db.t COMPACT").await,
             3 | 4 => {
                 client.rows(&format!("DELETE FROM db.t WHERE {some}")).await;

@@ -9,9 +9,9 @@ use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 
 use super::*;
-use crate::table::encode::FileEncoder;
-use crate::table::encode::samples::{column, pick};
-use crate::table::expanded;
+use crate::encode::FileEncoder;
+use crate::encode::samples::{column, pick};
+use crate::values::expanded;
 
 fn types() -> Vec<DataType> {
     use DataType::*;

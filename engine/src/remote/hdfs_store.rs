@@ -1,10 +1,9 @@
 //! Lists and reads HDFS. Every request runs on the I/O runtime and ends when its caller gives up.
 
-use std::fmt;
-use std::io;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
+use std::{fmt, io};
 
 use async_trait::async_trait;
 use bytes::Bytes;

@@ -26,8 +26,6 @@ mod s3_address;
 #[cfg(test)]
 mod tests;
 
-use serde::{Deserialize, Serialize};
-
 pub(crate) use client::{Access, Remote};
 pub(crate) use credentials::Credentials;
 pub(crate) use endpoints::Endpoints;
@@ -35,6 +33,7 @@ pub(crate) use glob::escape;
 pub(crate) use http::{explain_read, status};
 pub(crate) use output::Destination;
 pub(crate) use policy::{AccessPolicy, DEFAULT_TIMEOUT};
+use serde::{Deserialize, Serialize};
 
 /// A file as it was when it was listed.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -12,8 +12,8 @@ use datafusion::logical_expr::{ColumnarValue, ScalarFunctionArgs, ScalarUDF, Sca
 use sqlparser::ast::{Expr, Value};
 use wharf_catalog::ColumnType;
 
-use super::syntax::call;
 use crate::error::{Error, Result};
+use crate::expressions::call;
 use crate::functions::typing::{Comparison, common_type, comparison_type};
 use crate::values::{arrow_type, convert};
 use crate::zone::Zone;

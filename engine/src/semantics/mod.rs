@@ -28,11 +28,10 @@ use datafusion::execution::SessionStateDefaults;
 use datafusion::logical_expr::ScalarUDF;
 use datafusion::logical_expr::planner::ExprPlanner;
 use datafusion::optimizer::{Analyzer, AnalyzerRule, Optimizer, OptimizerRule};
-
 pub(crate) use flat_case::CaseNest;
 pub(crate) use operators::as_condition;
 pub(crate) use strict_cast::{strict_cast_function, strict_cast_target};
-pub(crate) use syntax::{call, make_condition, rewrite_syntax, take};
+pub(crate) use syntax::{make_condition, rewrite_syntax};
 
 /// Ours, then DataFusion's.
 pub(crate) fn expr_planners() -> Vec<Arc<dyn ExprPlanner>> {

@@ -1,11 +1,10 @@
 //! Rewrites syntax that DataFusion refuses before a planner or an analyzer rule can see it.
 
-use std::mem::replace;
-
 use sqlparser::ast::{
-    BinaryOperator, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArgumentList, FunctionArguments, Ident,
-    Interval, ObjectName, UnaryOperator, Value,
+    BinaryOperator, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments, Interval, UnaryOperator, Value,
 };
+
+use crate::expressions::{argument, call, take, text};
 
 /// Rewrites one expression and none of its children. Call it on every expression, children first.
 pub(crate) fn rewrite_syntax(expr: &mut Expr) {
@@ -74,30 +73,4 @@ fn is_signed(expr: &Expr) -> bool {
 fn count_and_unit(expr: &Expr) -> Option<[Expr; 2]> {
     let Expr::Interval(Interval { value, leading_field: Some(unit), last_field: None, .. }) = expr else { return None };
     Some([(**value).clone(), text(unit.to_string())])
-}
-
-pub(crate) fn take(expr: &mut Expr) -> Expr {
-    replace(expr, Expr::value(Value::Null))
-}
-
-fn text(value: String) -> Expr {
-    Expr::value(Value::SingleQuotedString(value))
-}
-
-fn argument(expr: Expr) -> FunctionArg {
-    FunctionArg::Unnamed(FunctionArgExpr::Expr(expr))
-}
-
-pub(crate) fn call(name: &str, args: Vec<Expr>) -> Expr {
-    let args = args.into_iter().map(argument).collect();
-    Expr::Function(Function {
-        name: ObjectName::from(vec![Ident::with_quote('`', name)]),
-        uses_odbc_syntax: false,
-        parameters: FunctionArguments::None,
-        args: FunctionArguments::List(FunctionArgumentList { duplicate_treatment: None, args, clauses: Vec::new() }),
-        filter: None,
-        null_treatment: None,
-        over: None,
-        within_group: Vec::new(),
-    })
 }

@@ -19,7 +19,7 @@ use crate::export::{Answer, CancelExport, ExportPlan};
 use crate::load::{AlterLoad, CancelLoad, DryRun, FileRequest, InsertPlan, LoadLabel, LoadRequest, NO_SPARK};
 use crate::memory::Thrift;
 use crate::operator::Plan;
-use crate::sql::ast::{Assignment, Ddl, History, Parsed, Show};
+use crate::sql::ast::{AccountChange, Assignment, Ddl, History, Parsed, Show};
 use crate::sql::{self, FileCall, PlannedQuery, Statement};
 use crate::system::plan_show;
 use crate::{files, history, optimizer};
@@ -225,7 +225,7 @@ fn check_writable(parsed: &Parsed, scope: &Scope) -> Result<bool> {
     let writes = match parsed {
         Parsed::Load(load) => !load.is_dry_run,
         Parsed::History(statement) => !matches!(statement, History::Vacuum { is_dry_run: true, .. }),
-        Parsed::Account(change) => !matches!(change, access::AccountChange::ChooseRoles { .. }),
+        Parsed::Account(change) => !matches!(change, AccountChange::ChooseRoles { .. }),
         other => matches!(
             other,
             Parsed::Insert(_)

@@ -15,7 +15,8 @@ use super::activity::Interrupt;
 use crate::error::Result;
 use crate::load::FileRequest;
 use crate::operator::Plan;
-use crate::sql::{PlannedQuery, declared_column};
+use crate::sql::PlannedQuery;
+use crate::table::declared_column;
 
 #[derive(Debug)]
 pub enum Outcome {

@@ -18,8 +18,7 @@ use crate::engine::Core;
 use crate::error::{Error, ErrorKind, Result};
 use crate::remote::AccessPolicy;
 use crate::sql::ast::Name;
-use crate::sql::{Cursor, DEFAULT_CATALOG, PlannedQuery};
-use crate::system::{INFORMATION_SCHEMA, is_information_schema};
+use crate::sql::{Cursor, DEFAULT_CATALOG, INFORMATION_SCHEMA, PlannedQuery, SessionValues, is_information_schema};
 use crate::table::TableLock;
 use crate::zone::Zone;
 
@@ -187,9 +186,10 @@ impl Scope {
         let row = collect(plan, state.task_ctx()).await?.into_iter().find(|batch| batch.num_rows() == 1);
         Ok(row.ok_or_else(|| Error::invalid("An expression here must give exactly one value"))?.columns().to_vec())
     }
+}
 
-    /// `name` begins with its `@` or `@@`.
-    pub fn variable(&self, name: &str) -> Result<Value> {
+impl SessionValues for Scope {
+    fn variable(&self, name: &str) -> Result<Value> {
         let name = name.to_lowercase();
         match name.strip_prefix("@@").map(|name| name.split_once('.').unwrap_or(("session", name))) {
             Some(("global", name)) => Variables::new(&self.core).system(name),
@@ -201,7 +201,7 @@ impl Scope {
         }
     }
 
-    pub fn session_function(&self, name: &str) -> Option<Value> {
+    fn session_function(&self, name: &str) -> Option<Value> {
         let text = match name {
             "connection_id" => return Some(number(self.id)),
             "last_insert_id" => return Some(number(self.last_insert_id)),

@@ -20,8 +20,11 @@ use crate::access::Rights;
 use crate::engine::Core;
 use crate::error::{Error, ErrorKind, Result};
 use crate::history;
-use crate::sql::{Cursor, Environment, NamedTable, PastRequest, PlannedQuery, match_schema_words, plan_query};
-use crate::system::{information_table, is_information_schema};
+use crate::sql::{
+    Cursor, Environment, NamedTable, PastRequest, PlannedQuery, SessionValues, is_information_schema,
+    match_schema_words, plan_query,
+};
+use crate::system::information_table;
 use crate::table::{TableScan, View, named_partition};
 
 /// Views of views can double a plan at each level.

@@ -7,7 +7,7 @@ use std::iter::successors;
 
 use sqlparser::ast::{BinaryOperator, Expr};
 
-use crate::semantics::take;
+use crate::expressions::take;
 
 /// Deeper than any balanced tree, so that no run is balanced twice.
 const MAX_DEPTH: usize = 16;

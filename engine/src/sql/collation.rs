@@ -6,7 +6,7 @@ use std::iter::once;
 use sqlparser::ast::{BinaryOperator, Expr, ObjectName, OrderBy, OrderByKind, Select, SelectItem};
 
 use crate::error::{Error, Result};
-use crate::semantics::{call, take};
+use crate::expressions::{call, take};
 
 /// The name of the type that holds text in a character set.
 pub(super) fn type_of_character_set(name: &str) -> Result<&'static str> {

@@ -7,11 +7,9 @@ use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use arrow::array::new_null_array;
-use arrow::array::{Array, ArrayRef, AsArray};
+use arrow::array::{Array, ArrayRef, AsArray, new_null_array};
 use arrow::buffer::BooleanBuffer;
-use arrow::datatypes::Int32Type;
-use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use arrow::datatypes::{DataType, Field, Int32Type, Schema, SchemaRef};
 use chrono::{DateTime, Utc};
 use datafusion::common::DFSchema;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
@@ -30,7 +28,7 @@ use super::{Environment, NamedTable, base_state, set_zone};
 use crate::error::{Error, Result};
 use crate::functions::{cast_function, value_at_instant};
 use crate::semantics::as_condition;
-use crate::table::{expanded, loose_batch};
+use crate::values::{expanded, loose_batch};
 use crate::zone::Zone;
 
 pub(crate) struct ExprCompiler {

@@ -11,7 +11,7 @@ use super::Statement;
 use super::cursor::{Cursor, is_word};
 use super::labels::written_labels;
 use super::rewrite::is_variable;
-use crate::session::Scope;
+use crate::error::Result;
 
 /// The parser runs on the caller's stack, which may be small.
 const MAX_TOKENS: usize = 256;
@@ -21,8 +21,17 @@ static WITHOUT_ITEMS: LazyLock<Option<Query>> = LazyLock::new(|| {
     take_items(&mut query).map(|_| *query)
 });
 
+/// What a session's variables and functions stand for.
+pub(crate) trait SessionValues {
+    /// `name` begins with its `@` or `@@`.
+    fn variable(&self, name: &str) -> Result<Value>;
+
+    /// The value of a function such as `database()`.
+    fn session_function(&self, name: &str) -> Option<Value>;
+}
+
 /// Its labels, each with an array of one. None if the statement is anything else, or would fail.
-pub(crate) fn constant_row(statement: &Statement, scope: &Scope) -> Option<Vec<(String, ArrayRef)>> {
+pub(crate) fn constant_row(statement: &Statement, session: &impl SessionValues) -> Option<Vec<(String, ArrayRef)>> {
     let is_plain = |at: usize| match &statement.tokens[at].token {
         Token::Word(word) => at == 0 || !is_syntax(&word.value),
         Token::LParen => statement.tokens.get(at + 1).is_some_and(|next| next.token == Token::RParen),
@@ -38,7 +47,7 @@ pub(crate) fn constant_row(statement: &Statement, scope: &Scope) -> Option<Vec<(
     let mut query = cursor.query().ok().filter(|_| cursor.at_end())?;
     let labels = statement.labels.clone().or_else(|| written_labels(&query))?;
     let items = take_items(&mut query).filter(|_| Some(&*query) == WITHOUT_ITEMS.as_ref())?;
-    labels.into_iter().zip(items).map(|(label, item)| Some((label, array(value(item, scope)?)?))).collect()
+    labels.into_iter().zip(items).map(|(label, item)| Some((label, array(value(item, session)?)?))).collect()
 }
 
 /// The words that open a clause, or that nest without a bracket.
@@ -53,14 +62,14 @@ fn take_items(query: &mut Query) -> Option<Vec<SelectItem>> {
     Some(std::mem::take(&mut select.projection))
 }
 
-fn value(item: SelectItem, scope: &Scope) -> Option<Value> {
+fn value(item: SelectItem, session: &impl SessionValues) -> Option<Value> {
     let (SelectItem::UnnamedExpr(expr) | SelectItem::ExprWithAlias { expr, .. }) = item else { return None };
     match &expr {
         Expr::Value(constant) => Some(constant.value.clone()),
-        Expr::Identifier(name) if is_variable(name) => scope.variable(&name.value).ok(),
-        Expr::CompoundIdentifier(path) if is_variable(&path[0]) => scope.variable(&expr.to_string()).ok(),
+        Expr::Identifier(name) if is_variable(name) => session.variable(&name.value).ok(),
+        Expr::CompoundIdentifier(path) if is_variable(&path[0]) => session.variable(&expr.to_string()).ok(),
         Expr::Function(call) if matches!(call.args, FunctionArguments::List(_)) && call.over.is_none() => {
-            scope.session_function(&call.name.to_string().to_lowercase())
+            session.session_function(&call.name.to_string().to_lowercase())
         }
         _ => None,
     }

@@ -18,9 +18,10 @@ use super::table_choice::take_choice;
 use super::types::parse_cast_type;
 use super::{Environment, chains, collation, grouping, literals, ordering, refusals, rows, unnest, using};
 use crate::error::{Error, Result};
+use crate::expressions::{call, take};
 use crate::functions::{cast_function, own_name, refusal};
 use crate::limits::{JOINED_TABLES, SELECT_COLUMNS};
-use crate::semantics::{CaseNest, call, make_condition, rewrite_syntax, strict_cast_function, take};
+use crate::semantics::{CaseNest, make_condition, rewrite_syntax, strict_cast_function};
 
 pub(super) struct Rewriter<'a> {
     environment: &'a dyn Environment,
@@ -52,7 +53,11 @@ impl<'a> Rewriter<'a> {
     fn expression(&mut self, expr: &mut Expr) -> Result<()> {
         crate::functions::rewrite_call(expr)?;
         match expr {
-            Expr::Identifier(name) if is_variable(name) => *expr = Expr::value(self.environment.variable(&name.value)?),
+            Expr::Identifier(name) if is_variable(name) => {
+                *expr = Expr::value(self.environment.variable(&name.value)?);
+                // Its spelling may give a number another type.
+                return self.expression(expr);
+            }
             Expr::Identifier(name) => names::fold(name),
             Expr::CompoundIdentifier(path) if is_variable(&path[0]) => {
                 *expr = Expr::value(self.environment.variable(&ObjectName::from(path.clone()).to_string())?);

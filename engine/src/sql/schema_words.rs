@@ -5,10 +5,13 @@ use std::ops::ControlFlow;
 
 use sqlparser::ast::{BinaryOperator, Expr, Query, Value, visit_expressions_mut, visit_relations};
 
-use crate::system::is_information_schema;
-
+pub(crate) const INFORMATION_SCHEMA: &str = "information_schema";
 /// Their values are all in upper case.
 const COLUMNS: [&str; 3] = ["is_nullable", "table_type", "column_key"];
+
+pub(crate) fn is_information_schema(database: &str) -> bool {
+    database.eq_ignore_ascii_case(INFORMATION_SCHEMA)
+}
 
 /// Changes only a query that reads nothing but `information_schema`.
 pub(crate) fn match_schema_words(query: &mut Query) {

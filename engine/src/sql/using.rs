@@ -17,7 +17,8 @@ use sqlparser::ast::{
 use super::clause::{and, replace_names};
 use super::labels::item_named;
 use crate::error::{Error, ErrorKind, Result};
-use crate::semantics::{call, make_condition, take};
+use crate::expressions::{call, take};
+use crate::semantics::make_condition;
 
 /// Plans a table to learn the names of its columns, so it is asked only when the text leaves them open.
 type ColumnsOf<'a> = &'a dyn Fn(&TableFactor) -> Result<Vec<String>>;

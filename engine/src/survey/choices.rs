@@ -55,7 +55,7 @@ impl Choices {
         let by_suffix = KINDS.iter().find(|(known, _)| *known == suffix).map_or(Kind::Csv, |(_, kind)| *kind);
         let mut all = |key| options.take_matching(|it| it == key).into_iter().map(|(_, value)| value).collect();
         let (columns, text, ignored) = (all("column"), all("text"), all("ignore"));
-        let orders = [("dmy", DateOrder::DayFirst), ("mdy", DateOrder::MonthFirst), ("ymd", DateOrder::YearFirst)];
+        let orders = [("dmy", DateOrder::Dmy), ("mdy", DateOrder::Mdy), ("ymd", DateOrder::Ymd)];
         let choices = Self {
             kind: options.take_choice("format", &KINDS)?.unwrap_or(by_suffix),
             compression,

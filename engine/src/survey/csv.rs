@@ -57,6 +57,9 @@ impl CsvFile {
             ("null_marker", choices.null.clone()),
             ("empty_as_null", Some("true".to_owned())),
             ("allow_trailing_separator", Some("true".to_owned())),
+            // With one field, such a line is a value.
+            ("skip_blank_lines", (head.first.len() > 1).then(|| "true".to_owned())),
+            ("trim_space", head.is_spaced.then(|| "true".to_owned())),
         ];
         let mut options: LoadOptions = given.into_iter().filter_map(|(key, it)| Some((key.to_owned(), it?))).collect();
         let below_first = ("skip_header".to_owned(), (head.skipped_rows + 1).to_string());

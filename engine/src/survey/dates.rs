@@ -12,9 +12,9 @@ const MAX_SEARCHES: u32 = 100;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum DateOrder {
-    DayFirst,
-    MonthFirst,
-    YearFirst,
+    Dmy,
+    Mdy,
+    Ymd,
 }
 
 pub(super) struct Spelling {
@@ -33,8 +33,8 @@ static SPELLINGS: LazyLock<Vec<Spelling>> = LazyLock::new(|| {
     for year in ["%Y", "%y"] {
         for mark in ['/', '.', '-'] {
             let is_doubtful = year == "%y" && mark != '/';
-            days.push((format!("%d{mark}%m{mark}{year}"), Some(DateOrder::DayFirst), is_doubtful));
-            days.push((format!("%m{mark}%d{mark}{year}"), Some(DateOrder::MonthFirst), is_doubtful));
+            days.push((format!("%d{mark}%m{mark}{year}"), Some(DateOrder::Dmy), is_doubtful));
+            days.push((format!("%m{mark}%d{mark}{year}"), Some(DateOrder::Mdy), is_doubtful));
         }
         days.extend(
             ["%d-%b-", "%d %b ", "%d %M ", "%b %d, ", "%M %d, "].map(|it| (format!("{it}{year}"), None, false)),

@@ -23,6 +23,8 @@ pub(super) struct Head {
     pub first: Vec<String>,
     /// Whether the types of the rows below set `first` apart as a header.
     pub stands_out: bool,
+    /// Whether a space follows every separator, as in `a, b`.
+    pub is_spaced: bool,
 }
 
 /// The rows that are not blank, as one separator divides them.
@@ -57,7 +59,11 @@ impl Head {
         first.pop_if(|last| last.is_empty() && width + 1 == rows[title_rows].1.len());
         let stands_out = stands_out(&rows[title_rows.min(rows.len())..]);
         let rows_above_title = rows.first().map_or(skip, |(above, _)| *above);
-        Ok(Self { separator, ends_rows_with_return, skipped_rows, rows_above_title, first, stands_out })
+        let is_spaced = first.len() > 1 && first[1..].iter().all(|cell| cell.starts_with(' '));
+        if is_spaced {
+            first.iter_mut().for_each(|cell| *cell = cell.trim().trim_matches('"').to_owned());
+        }
+        Ok(Self { separator, ends_rows_with_return, skipped_rows, rows_above_title, first, stands_out, is_spaced })
     }
 }
 

@@ -1,4 +1,4 @@
-//! Numbers as people write them: `1234.5`, `1,234.5` and `1.234,5`.
+//! Numbers as people write them: `1234.5`, `1,234.5`, `1.234,5`, and `1 234,5` with a space that does not break.
 
 use wharf_catalog::ColumnType;
 
@@ -9,6 +9,8 @@ const MAX_PRECISION: usize = 38;
 const SHORT_PRECISION: usize = 18;
 /// More places than this are a program's floating point, and not an amount.
 const MAX_AMOUNT_SCALE: usize = 9;
+/// A plain space is as likely to be in a telephone number.
+const GROUPING_SPACES: [char; 2] = ['\u{a0}', '\u{202f}'];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum DecimalMark {
@@ -21,17 +23,6 @@ impl DecimalMark {
     fn characters(self) -> (char, char) {
         if self == Self::Point { ('.', ',') } else { (',', '.') }
     }
-
-    /// The SQL that gives a field's number in plain form. With `is_mixed`, other text stays as it is.
-    pub fn plain_form(self, field: &str, is_mixed: bool) -> String {
-        let (mark, group) = self.characters();
-        let mut plain = format!("replace({field}, '{group}', '')");
-        if self == Self::Comma {
-            plain = format!("replace({plain}, ',', '.')");
-        }
-        let pattern = format!("^ *-?([0-9]*|[1-9][0-9]{{0,2}}([{group}][0-9]{{3}})+)([{mark}][0-9]+)? *$");
-        if is_mixed { format!("if({field} regexp '{pattern}', {plain}, {field})") } else { plain }
-    }
 }
 
 /// The values of a column that are numbers under one decimal mark.
@@ -39,6 +30,7 @@ impl DecimalMark {
 pub(super) struct Numbers {
     pub count: u64,
     pub has_groups: bool,
+    pub has_spaces: bool,
     whole_digits: usize,
     scale: usize,
     has_exponent: bool,
@@ -49,6 +41,12 @@ pub(super) struct Numbers {
 impl Numbers {
     /// A code such as `007` or `+4420` is no number, since it would not read back as it was written.
     pub fn see(&mut self, text: &str, mark: DecimalMark) -> bool {
+        if !text.is_ascii() && text.contains(GROUPING_SPACES) {
+            let group = mark.characters().1;
+            let is_number = !text.contains(group) && self.see(&text.replace(GROUPING_SPACES, &group.to_string()), mark);
+            self.has_spaces |= is_number;
+            return is_number;
+        }
         let ((mark, group), unsigned) = (mark.characters(), text.strip_prefix('-').unwrap_or(text));
         let (mantissa, exponent) = unsigned.split_once(['e', 'E']).map_or((unsigned, None), |(m, e)| (m, Some(e)));
         let (whole, fraction) = mantissa.split_once(mark).map_or((mantissa, None), |(w, f)| (w, Some(f)));
@@ -62,10 +60,11 @@ impl Numbers {
         };
         // `12E4` alone is more often a part number.
         let is_exponent = |it: &str| it.strip_prefix(['+', '-']).map_or(fraction.is_some() && is_digits(it), is_digits);
-        if !(is_whole && groups.all(|it| it.len() == 3 && is_digits(it)))
-            || !fraction.is_none_or(is_digits)
-            || !exponent.is_none_or(|it| it.len() <= 4 && is_exponent(it))
-        {
+        let is_number = is_whole
+            && groups.all(|it| it.len() == 3 && is_digits(it))
+            && fraction.is_none_or(is_digits)
+            && exponent.is_none_or(|it| it.len() <= 4 && is_exponent(it));
+        if !is_number {
             return false;
         }
         let (whole_digits, scale) = (first.len() + (whole.len() - first.len()) / 4 * 3, fraction.map_or(0, str::len));
@@ -78,6 +77,18 @@ impl Numbers {
             self.exceeds_double |= !is_exact_double(&text.replace(group, "").replace(mark, "."));
         }
         true
+    }
+
+    /// The SQL that gives a field's number in plain form. With `is_mixed`, other text stays as it is.
+    pub fn plain_form(&self, field: &str, decimal: DecimalMark, is_mixed: bool) -> String {
+        let (mark, group) = decimal.characters();
+        let groups: String = GROUPING_SPACES.into_iter().filter(|_| self.has_spaces).chain([group]).collect();
+        let mut plain = groups.chars().fold(field.to_owned(), |text, group| format!("replace({text}, '{group}', '')"));
+        if decimal == DecimalMark::Comma {
+            plain = format!("replace({plain}, ',', '.')");
+        }
+        let pattern = format!("^ *-?([0-9]*|[1-9][0-9]{{0,2}}([{groups}][0-9]{{3}})+)([{mark}][0-9]+)? *$");
+        if is_mixed { format!("if({field} regexp '{pattern}', {plain}, {field})") } else { plain }
     }
 
     pub fn has_fraction(&self) -> bool {

@@ -176,6 +176,7 @@ fn describe(file: &CsvFile, has_header: bool) -> SurveyPlan {
     let skipped_rows = if has_header { head.skipped_rows + 1 } else { head.rows_above_title };
     options.push(("skip_header".to_owned(), skipped_rows.to_string()));
     let mut notes = vec![format!("separator '{}'", head.separator.escape_ascii())];
+    notes.extend(head.is_spaced.then(|| "spaces around fields removed".to_owned()));
     notes.push(if has_header { format!("header on line {}", head.skipped_rows + 1) } else { "no header".to_owned() });
     let first_rows = is_data.then(|| file.first_row()).into_iter().chain(file.first_rows.clone()).collect();
     SurveyPlan { options, notes, first_rows, rows: Some(file.rows + u64::from(is_data)), ..SurveyPlan::default() }
@@ -194,7 +195,10 @@ fn conversion(fields: &Fields, at: usize, column: &Column, notes: &mut Vec<Strin
         "tinyint" | "smallint" | "int" | "bigint" | "largeint" | "float" | "double" | "decimal" => {
             profile.as_number(name, &field, fields.habits)?
         }
-        _ => None,
+        _ => {
+            notes.extend(profile.odd_one_out().map(|value| format!("{name} is text, for values such as '{value}'")));
+            None
+        }
     };
     Ok(expression.or(has_empties.then_some(field)))
 }

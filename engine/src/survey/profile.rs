@@ -8,6 +8,7 @@ use crate::error::{Error, Result};
 
 /// After so many values that are only text, and more of them than of others, a field is not examined further.
 const ENOUGH_TEXT: u64 = 1000;
+const MAX_EXAMPLE_CHARACTERS: usize = 40;
 
 #[derive(Clone, Default)]
 pub(super) struct Profile {
@@ -22,6 +23,7 @@ pub(super) struct Profile {
     dates: Dates,
     /// The first value that is more than digits.
     example: Option<String>,
+    first_text: Option<String>,
 }
 
 /// How the file as a whole spells its values, as far as that is known.
@@ -68,12 +70,13 @@ impl Profile {
         let text = text.trim_ascii();
         let is_number = self.with_point.see(text, DecimalMark::Point) | self.with_comma.see(text, DecimalMark::Comma);
         if self.example.is_none() && text.contains(|it: char| !it.is_ascii_digit() && it != '-') {
-            self.example = Some(text.chars().take(40).collect());
+            self.example = Some(text.chars().take(MAX_EXAMPLE_CHARACTERS).collect());
         }
         if text.eq_ignore_ascii_case("true") || text.eq_ignore_ascii_case("false") {
             self.booleans += 1;
         } else if !is_number && !self.dates.see(text) {
             self.texts += 1;
+            self.first_text.get_or_insert_with(|| text.chars().take(MAX_EXAMPLE_CHARACTERS).collect());
         } else if !is_number && self.example.is_none() {
             self.example = Some(text.to_owned());
         }
@@ -99,6 +102,11 @@ impl Profile {
         }))
     }
 
+    /// One of the few values, such as `n/a` or `Total`, that keep a field of numbers or dates from being one.
+    pub fn odd_one_out(&self) -> Option<&str> {
+        self.first_text.as_deref().filter(|_| self.texts * 4 <= self.values)
+    }
+
     fn numbers(&self, mark: DecimalMark) -> &Numbers {
         if mark == DecimalMark::Point { &self.with_point } else { &self.with_comma }
     }
@@ -113,7 +121,7 @@ impl Profile {
 
     fn decimal_mark(&self, field: &str, habits: Habits) -> Result<DecimalMark> {
         let (point, comma) = (&self.with_point, &self.with_comma);
-        let is_open = point.count == comma.count && (point.has_groups || comma.has_groups);
+        let is_open = point.count == comma.count && (point.has_groups || comma.has_groups) && !point.has_spaces;
         let found = match (habits.decimal.chosen, self.shown_mark(), habits.separator) {
             (Some(chosen), ..) => Some(chosen),
             // Where commas separate the fields, `1,2` is as likely a list.
@@ -132,7 +140,7 @@ impl Profile {
         let mark = self.decimal_mark(field, habits)?;
         let numbers = self.numbers(mark);
         let is_plain = !numbers.has_groups && (mark == DecimalMark::Point || !numbers.has_fraction());
-        Ok((!is_plain).then(|| mark.plain_form(quoted, numbers.count < self.values)))
+        Ok((!is_plain).then(|| numbers.plain_form(quoted, mark, numbers.count < self.values)))
     }
 
     pub fn shown_order(&self) -> Option<DateOrder> {
@@ -153,7 +161,7 @@ impl Profile {
         }
         let first = spellings[0];
         // No country writes the month first with dots.
-        let usual = shown.or(first.format.contains('.').then_some(DateOrder::DayFirst));
+        let usual = shown.or(first.format.contains('.').then_some(DateOrder::Dmy));
         let found = match spellings.iter().all(|it| it.order == first.order) {
             _ if first.is_doubtful && chosen.is_none() => None,
             true => Some(first),

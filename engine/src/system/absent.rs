@@ -3,8 +3,8 @@
 use arrow::array::RecordBatch;
 
 use super::information_schema::SystemTable;
-use super::listing::{Heading, NUMBER, TEXT, TIME, schema_under, table_of};
 use crate::error::Result;
+use crate::listing::{Heading, NUMBER, TEXT, TIME, schema_under, table_of};
 use crate::session::Scope;
 use crate::sql::NamedTable;
 

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use wharf_catalog::{SchemaChange, Table};
 
-use super::listing::Cell::{Number, Text};
-use super::listing::{Columns, in_memory, text, wall_clock};
 use super::relations::{Relation, visible_in};
 use crate::error::Result;
+use crate::listing::Cell::{Number, Text};
+use crate::listing::{Columns, in_memory, text, wall_clock};
 use crate::session::Scope;
 use crate::sql::NamedTable;
 

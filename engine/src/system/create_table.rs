@@ -10,13 +10,13 @@ use wharf_catalog::{
 };
 
 use super::fixed::{CHARACTER_SET, COLLATION, ENGINE};
-use super::listing::Cell::Text;
-use super::listing::{Columns, in_memory, text};
 use super::relations::{Kind, Relation};
 use crate::ddl::{BATCH_DELETE, CLUSTER_PROPERTY, bound_text};
 use crate::error::{Error, ErrorKind, Result};
+use crate::listing::Cell::Text;
+use crate::listing::{Columns, in_memory, text};
+use crate::periods::unit_name;
 use crate::sql::{Cursor, NamedTable, quote_name, quote_text};
-use crate::table::calendar::unit_name;
 
 const CREATE_TABLE: Columns<(String, String)> =
     &[("Table", Text(|(name, _)| text(name))), ("Create Table", Text(|(_, ddl)| text(ddl)))];

@@ -7,10 +7,10 @@ use wharf_catalog::{ColumnId, DataFile, KeyModel, Principal, Table};
 
 use super::fixed::{CHARACTER_SET, COLLATION, ENGINE};
 use super::information_schema::{CATALOG, Gathered, SystemTable};
-use super::listing::Cell::{Number, Text, Time};
-use super::listing::{Columns, excerpt, text, wall_clock};
 use super::relations::{Kind, Relation, visible_databases, visible_in, visible_relations, visible_tables};
 use crate::error::Result;
+use crate::listing::Cell::{Number, Text, Time};
+use crate::listing::{Columns, excerpt, text, wall_clock};
 use crate::session::Scope;
 use crate::sql::{NamedTable, quote_name};
 use crate::zone::Zone;

@@ -7,53 +7,29 @@ use sqlparser::keywords::{
 
 use super::absent;
 use super::information_schema::{Gathered, SystemTable};
-use super::listing::Cell::{Number, Text};
-use super::listing::{Columns, excerpt, in_memory, text};
 use crate::error::Result;
+use crate::listing::Cell::{Number, Text};
+use crate::listing::{Columns, excerpt, in_memory, text};
+use crate::sql::ast::FixedListing;
 use crate::sql::{DEFAULT_CATALOG, NamedTable};
 
 pub(super) const ENGINE: &str = "OLAP";
 pub(super) const CHARACTER_SET: &str = "utf8mb4";
 pub(super) const COLLATION: &str = "utf8mb4_bin";
 
-pub(crate) struct FixedListing {
-    /// What may follow SHOW.
-    pub phrases: &'static [&'static str],
-    pub like_column: &'static str,
-    pub(super) rows: fn() -> Result<NamedTable>,
+pub(super) fn list(listing: FixedListing) -> Result<NamedTable> {
+    match listing {
+        FixedListing::Catalogs => in_memory(CATALOGS, &[()]),
+        FixedListing::CharacterSets => excerpt(CHARACTER_SET_COLUMNS, &ENCODINGS, SHOW_CHARSET),
+        FixedListing::Collations => excerpt(COLLATION_COLUMNS, &ENCODINGS, SHOW_COLLATION),
+        FixedListing::Engines => excerpt(ENGINE_COLUMNS, &[()], SHOW_ENGINES),
+        FixedListing::Events => absent::SHOW_EVENTS.table(),
+        FixedListing::Routines => absent::SHOW_ROUTINES.table(),
+        FixedListing::MaterializedViews => absent::SHOW_MATERIALIZED_VIEWS.table(),
+        FixedListing::Plugins => absent::SHOW_PLUGINS.table(),
+        FixedListing::Triggers => absent::SHOW_TRIGGERS.table(),
+    }
 }
-
-pub(crate) const FIXED_LISTINGS: &[FixedListing] = &[
-    FixedListing { phrases: &["CATALOGS"], like_column: "catalog", rows: || in_memory(CATALOGS, &[()]) },
-    FixedListing {
-        phrases: &["CHARSET", "CHARACTER SET", "CHAR SET"],
-        like_column: "charset",
-        rows: || excerpt(CHARACTER_SET_COLUMNS, &ENCODINGS, SHOW_CHARSET),
-    },
-    FixedListing {
-        phrases: &["COLLATION"],
-        like_column: "collation",
-        rows: || excerpt(COLLATION_COLUMNS, &ENCODINGS, SHOW_COLLATION),
-    },
-    FixedListing {
-        phrases: &["ENGINES", "STORAGE ENGINES"],
-        like_column: "engine",
-        rows: || excerpt(ENGINE_COLUMNS, &[()], SHOW_ENGINES),
-    },
-    FixedListing { phrases: &["EVENTS"], like_column: "name", rows: || absent::SHOW_EVENTS.table() },
-    FixedListing {
-        phrases: &["FUNCTION STATUS", "PROCEDURE STATUS"],
-        like_column: "name",
-        rows: || absent::SHOW_ROUTINES.table(),
-    },
-    FixedListing {
-        phrases: &["MATERIALIZED VIEWS"],
-        like_column: "name",
-        rows: || absent::SHOW_MATERIALIZED_VIEWS.table(),
-    },
-    FixedListing { phrases: &["PLUGINS"], like_column: "name", rows: || absent::SHOW_PLUGINS.table() },
-    FixedListing { phrases: &["TRIGGERS"], like_column: "table", rows: || absent::SHOW_TRIGGERS.table() },
-];
 
 pub(super) const CHARACTER_SETS: &dyn SystemTable = &Gathered(CHARACTER_SET_COLUMNS, |_| Ok(ENCODINGS.into()));
 pub(super) const COLLATIONS: &dyn SystemTable = &Gathered(COLLATION_COLUMNS, |_| Ok(ENCODINGS.into()));

@@ -3,10 +3,11 @@
 use wharf_catalog::Objects;
 
 use super::information_schema::{CATALOG, Gathered, SystemTable};
-use super::listing::Cell::{self, Text};
-use super::listing::{Columns, text, yes_or_no};
-use crate::access::{Granted, granted, privilege_name};
+use crate::access::{Granted, granted};
 use crate::error::Result;
+use crate::listing::Cell::{self, Text};
+use crate::listing::{Columns, text, yes_or_no};
+use crate::privileges::privilege_name;
 use crate::session::Scope;
 
 pub(super) const USER_PRIVILEGES: &dyn SystemTable = &Gathered(EVERYWHERE, |scope| naming(0, scope));

@@ -1,12 +1,11 @@
 //! The tables of `information_schema`. Their names, and those of their columns, ignore letter case.
 
-use super::listing::{self, Columns, Heading, in_memory};
 use super::{absent, columns, definitions, fixed, grants, keys, loads, sessions};
 use crate::error::Result;
+use crate::listing::{self, Columns, Heading, in_memory};
 use crate::session::Scope;
-use crate::sql::NamedTable;
+use crate::sql::{INFORMATION_SCHEMA, NamedTable};
 
-pub(crate) const INFORMATION_SCHEMA: &str = "information_schema";
 /// What MySQL calls its only catalog.
 pub(super) const CATALOG: &str = "def";
 
@@ -63,10 +62,6 @@ impl<T> SystemTable for Gathered<T> {
     fn open(&self, scope: &Scope) -> Result<NamedTable> {
         in_memory(self.0, &(self.1)(scope)?)
     }
-}
-
-pub(crate) fn is_information_schema(database: &str) -> bool {
-    database.eq_ignore_ascii_case(INFORMATION_SCHEMA)
 }
 
 pub(crate) fn information_table(name: &str, scope: &Scope) -> Result<NamedTable> {

@@ -4,10 +4,10 @@ use chrono::NaiveDateTime;
 use serde_json::json;
 use wharf_catalog::{BackendId, Job, JobFilter, JobState};
 
-use super::listing::wall_clock;
 use crate::access::Rights;
 use crate::engine::{Addresses, Core};
 use crate::error::Result;
+use crate::listing::wall_clock;
 use crate::load::{describe_changes, describe_sample};
 use crate::zone::Zone;
 

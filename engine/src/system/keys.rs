@@ -5,10 +5,10 @@ use std::sync::Arc;
 use wharf_catalog::{Column, KeyModel, Table};
 
 use super::information_schema::{CATALOG, Gathered, SystemTable};
-use super::listing::Cell::{Number, Text};
-use super::listing::{Columns, excerpt, text};
 use super::relations::{Relation, visible_tables};
 use crate::error::Result;
+use crate::listing::Cell::{Number, Text};
+use crate::listing::{Columns, excerpt, text};
 use crate::session::Scope;
 use crate::sql::NamedTable;
 

@@ -13,11 +13,11 @@ use wharf_catalog::{ColumnCount, Job, JobFilter, JobState, Sample};
 
 use super::information_schema::SystemTable;
 use super::jobs::{JobView, error_log, visible_jobs};
-use super::listing::Cell::{Number, Text, Time};
-use super::listing::{self, Columns, Heading, text};
 use crate::access::Rights;
 use crate::engine::Core;
 use crate::error::{Error, Result};
+use crate::listing::Cell::{Number, Text, Time};
+use crate::listing::{self, Columns, Heading, text};
 use crate::session::Scope;
 use crate::sql::NamedTable;
 use crate::zone::Zone;

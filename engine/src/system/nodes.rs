@@ -2,11 +2,11 @@
 
 use wharf_catalog::BackendId;
 
-use super::listing::Cell::{Number, Text};
-use super::listing::{Columns, in_memory, text, wall_clock};
 use crate::cluster::{Backend, Cluster};
 use crate::engine::Addresses;
 use crate::error::Result;
+use crate::listing::Cell::{Number, Text};
+use crate::listing::{Columns, in_memory, text, wall_clock};
 use crate::session::{STARROCKS_VERSION, Scope};
 use crate::sql::NamedTable;
 

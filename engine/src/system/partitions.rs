@@ -6,10 +6,10 @@ use std::sync::Arc;
 use wharf_catalog::{Bounds, Column, ColumnId, Partition, Scalar, Table};
 
 use super::create_table::key_sql;
-use super::listing::Cell::{Number, Text};
-use super::listing::{Columns, in_memory, text, wall_clock};
 use crate::ddl::bound_text;
 use crate::error::Result;
+use crate::listing::Cell::{Number, Text};
+use crate::listing::{Columns, in_memory, text, wall_clock};
 use crate::sql::NamedTable;
 use crate::zone::Zone;
 

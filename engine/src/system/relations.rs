@@ -5,12 +5,12 @@ use std::sync::Arc;
 use wharf_catalog::{Column, ColumnId, StoredView, Table, ViewColumn};
 
 use super::information_schema::{SYSTEM_TABLES, SystemTable, system_table};
-use super::listing::Heading;
-use super::{INFORMATION_SCHEMA, is_information_schema};
 use crate::access::Object;
 use crate::error::Result;
+use crate::listing::Heading;
 use crate::session::Scope;
 use crate::sql::ast::Name;
+use crate::sql::{INFORMATION_SCHEMA, is_information_schema};
 use crate::values::column_type;
 
 pub(super) struct Relation {

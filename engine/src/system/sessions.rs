@@ -6,10 +6,10 @@ use std::sync::atomic::Ordering;
 use wharf_catalog::{Principal, Privilege};
 
 use super::information_schema::{Gathered, SystemTable};
-use super::listing::Cell::{Number, Text};
-use super::listing::{Columns, excerpt, in_memory, text};
 use crate::access::Object;
 use crate::error::Result;
+use crate::listing::Cell::{Number, Text};
+use crate::listing::{Columns, excerpt, in_memory, text};
 use crate::session::{Activity, Doing, Scope, Variables};
 use crate::sql::NamedTable;
 

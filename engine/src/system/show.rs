@@ -8,19 +8,19 @@ use datafusion::datasource::{TableProvider, ViewTable};
 use datafusion::execution::SessionState;
 use sqlparser::ast::{Expr, Query, Value, visit_expressions_mut};
 
-use super::listing::Cell::Text;
-use super::listing::{Columns, in_memory, text};
 use super::relations::{Relation, visible_databases};
 use super::show_load::ShowLoad;
 use super::{
-    column_changes, columns, create_table, definitions, keys, nodes, partitions, sessions, show_export, tablets,
-    transactions,
+    column_changes, columns, create_table, definitions, fixed, functions, keys, nodes, partitions, sessions,
+    show_export, tablets, transactions,
 };
 use crate::error::{Error, Result};
+use crate::listing::Cell::Text;
+use crate::listing::{Columns, in_memory, text};
 use crate::session::Scope;
 use crate::settings::Listed;
 use crate::sql::ast::{LISTING, Show};
-use crate::sql::{Environment, NamedTable, PlannedQuery, plan_query, quote_name};
+use crate::sql::{Environment, NamedTable, PlannedQuery, SessionValues, plan_query, quote_name};
 use crate::{access, command, history};
 
 const DATABASES: Columns<String> = &[("Database", Text(|name| text(name)))];
@@ -72,13 +72,13 @@ fn rows(subject: Show, scope: &Scope) -> Result<NamedTable> {
         Show::Warnings { only_errors } => sessions::show_warnings(only_errors, scope),
         Show::Status => sessions::show_status(scope),
         Show::Processes { full } => sessions::show_processes(full, scope),
-        Show::Fixed(listing) => (listing.rows)(),
+        Show::Fixed(listing) => fixed::list(listing),
         Show::Grants { of, with_roles } => access::show_grants(of, with_roles, scope),
         Show::Users => access::show_users(scope),
         Show::Roles => access::show_roles(scope),
         Show::Privileges => access::show_privileges(),
         Show::Config => in_memory(CONFIG, &scope.core.settings.list()),
-        Show::Functions { full } => crate::functions::listing(full),
+        Show::Functions { full } => functions::list(full),
         Show::Brokers => nodes::list(nodes::BROKERS, scope),
         Show::History(name) => history::describe(&*scope.table(&name)?, scope),
         Show::Tags(name) => history::tags(&*scope.table(&name)?, scope),

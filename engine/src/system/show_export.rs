@@ -3,9 +3,9 @@
 use serde_json::json;
 use wharf_catalog::{ExportJob, ExportState};
 
-use super::listing::Cell::{Number, Text};
-use super::listing::{Columns, in_memory, text, wall_clock};
 use crate::error::Result;
+use crate::listing::Cell::{Number, Text};
+use crate::listing::{Columns, in_memory, text, wall_clock};
 use crate::session::Scope;
 use crate::sql::NamedTable;
 use crate::zone::Zone;

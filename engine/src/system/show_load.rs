@@ -7,12 +7,12 @@ use arrow::datatypes::SchemaRef;
 use wharf_catalog::{Job, JobFilter, JobId};
 
 use super::jobs::{ERROR_LOG_PATH, JobView, visible_jobs};
-use super::listing::Cell::{Number, Text};
-use super::listing::{self, Columns, text};
 use crate::access::Rights;
 use crate::command::{Command, Running};
 use crate::engine::Core;
 use crate::error::{Error, Result};
+use crate::listing::Cell::{Number, Text};
+use crate::listing::{self, Columns, text};
 use crate::load::describe_sample;
 use crate::session::Scope;
 use crate::sql::ast::JobScope;

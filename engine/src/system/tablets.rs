@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use wharf_catalog::{BackendId, DataFile, Partition, PartitionId, Table};
 
-use super::listing::Cell::{Number, Text};
-use super::listing::{Columns, in_memory, text};
 use super::relations::visible_tables;
 use crate::error::{Error, Result};
+use crate::listing::Cell::{Number, Text};
+use crate::listing::{Columns, in_memory, text};
 use crate::session::Scope;
 use crate::sql::NamedTable;
 use crate::table::named_partition;

@@ -3,9 +3,9 @@
 use wharf_catalog::{Job, JobFilter, JobState};
 
 use super::jobs::{JobView, visible_jobs};
-use super::listing::Cell::{Number, Text};
-use super::listing::{Columns, in_memory, text};
 use crate::error::Result;
+use crate::listing::Cell::{Number, Text};
+use crate::listing::{Columns, in_memory, text};
 use crate::session::Scope;
 use crate::sql::NamedTable;
 

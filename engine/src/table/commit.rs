@@ -13,8 +13,8 @@ use wharf_catalog::{Commit, DataFile, Job, KeyModel, NewFile, Overwrite, Sample,
 use super::keys::{Resolution, Resolver, complete_rows};
 use super::read::all_but;
 use super::{TableLock, TableWriter, TransactionFiles, WriteTarget, WriterLimits, compaction};
-use crate::engine::Core;
 use crate::error::{Error, Result};
+use crate::table::Warehouse;
 
 pub(super) type Queued = (PendingCommit, oneshot::Sender<Result<()>>);
 
@@ -31,14 +31,14 @@ pub(crate) struct PendingCommit {
 
 impl PendingCommit {
     /// Does what needs no lock. It changes nothing, so it may be dropped at any point.
-    pub async fn new(commit: Commit, core: &Arc<Core>) -> Result<Self> {
+    pub async fn new(commit: Commit, warehouse: &Arc<Warehouse>) -> Result<Self> {
         let mut early = HashMap::new();
         for change in commit.tables.iter().filter(|change| !change.files.is_empty()) {
-            compaction::wait_for_room(core, change.table).await;
-            let table = core.catalog.table_for(change)?;
+            compaction::wait_for_room(warehouse, change.table).await;
+            let table = warehouse.catalog.table_for(change)?;
             if table.schema.model.is_keyed() && change.merge.partial.is_none() && !is_inline(change) {
                 let mut resolution = Resolution::default();
-                resolve(core, &table, change, &table.files, &mut resolution).await?;
+                resolve(warehouse, &table, change, &table.files, &mut resolution).await?;
                 early.insert(table.id, (resolution, table.files.clone()));
             }
         }
@@ -51,24 +51,24 @@ impl PendingCommit {
     }
 
     /// Must be awaited to its end. `lock` is that of its one table, if the caller holds it.
-    pub async fn commit(self, core: &Arc<Core>, lock: Option<TableLock>) -> Result<()> {
+    pub async fn commit(self, warehouse: &Arc<Warehouse>, lock: Option<TableLock>) -> Result<()> {
         let tables: Vec<_> = self.commit.tables.iter().map(|change| change.table).collect();
         let (answer, outcome) = oneshot::channel();
         if lock.is_none() && self.can_share_a_sync() {
-            let (gate, core) = (core.gates.of(tables[0]), core.clone());
+            let (gate, warehouse) = (warehouse.gates.of(tables[0]), warehouse.clone());
             let mut queue = gate.queue.lock();
             queue.push((self, answer));
             if queue.len() == 1 {
                 let gate = gate.clone();
-                core.clone().spawn(async move {
+                warehouse.clone().spawn(async move {
                     let _lock = gate.lock.lock().await;
                     let group = std::mem::take(&mut *gate.queue.lock());
-                    commit_together(&core, group).await;
+                    commit_together(&warehouse, group).await;
                 });
             }
         } else {
-            let _locks = if let Some(lock) = lock { vec![lock] } else { core.gates.lock_all(tables).await };
-            commit_together(core, vec![(self, answer)]).await;
+            let _locks = if let Some(lock) = lock { vec![lock] } else { warehouse.gates.lock_all(tables).await };
+            commit_together(warehouse, vec![(self, answer)]).await;
         }
         outcome.await.unwrap_or_else(|_| Err(Error::internal("internal error in a commit; see the server's log")))
     }
@@ -79,18 +79,18 @@ impl PendingCommit {
             && change.overwrites.is_none() && change.sources == Default::default())
     }
 
-    async fn settle(&mut self, core: &Arc<Core>, pending: &mut HashMap<TableId, Files>) -> Result<()> {
+    async fn settle(&mut self, warehouse: &Arc<Warehouse>, pending: &mut HashMap<TableId, Files>) -> Result<()> {
         for index in 0..self.commit.tables.len() {
             let change = &self.commit.tables[index];
-            let table = core.catalog.table_for(change)?;
+            let table = warehouse.catalog.table_for(change)?;
             change.files.iter().try_for_each(|file| table.place_for(&file.partition).map(drop))?;
             if !table.schema.model.is_keyed() || change.files.is_empty() {
                 continue;
             }
             let stored = pending.entry(table.id).or_insert_with(|| table.files.clone());
             let mut resolution = match change.merge.partial {
-                Some(_) => self.complete_partial_rows(core, &table, index, stored).await?,
-                None => recheck(core, &table, change, stored, self.early.remove(&table.id)).await?,
+                Some(_) => self.complete_partial_rows(warehouse, &table, index, stored).await?,
+                None => recheck(warehouse, &table, change, stored, self.early.remove(&table.id)).await?,
             };
             let change = &mut self.commit.tables[index];
             if table.schema.model == KeyModel::Primary {
@@ -114,21 +114,21 @@ impl PendingCommit {
 
     async fn complete_partial_rows(
         &mut self,
-        core: &Arc<Core>,
+        warehouse: &Arc<Warehouse>,
         table: &Table,
         index: usize,
         stored: &Files,
     ) -> Result<Resolution> {
-        let (change, rewrite) = (&mut self.commit.tables[index], TransactionFiles::fresh(core, table.id));
+        let (change, rewrite) = (&mut self.commit.tables[index], TransactionFiles::fresh(warehouse, table.id));
         self.commit.other_markers.push(rewrite.transaction.id);
         self.rewrites.push(rewrite.clone());
-        let limits = WriterLimits::new(&core.machine, 1, None, is_inline(change));
-        let mut writer = TableWriter::new(&core.machine, Arc::new(WriteTarget::new(table)), rewrite, 0, limits);
+        let limits = WriterLimits::new(&warehouse.machine, 1, None, is_inline(change));
+        let mut writer = TableWriter::new(&warehouse.machine, Arc::new(WriteTarget::new(table)), rewrite, 0, limits);
         let mut resolution = Resolution::default();
         for (stored, written) in by_partition(table, change, stored) {
-            let mut resolver = Resolver::new(&core.machine.storage, table, &change.merge, stored, &written)?;
+            let mut resolver = Resolver::new(&warehouse.machine.storage, table, &change.merge, stored, &written)?;
             if let Some(update) = &change.merge.partial {
-                complete_rows(&mut resolver, &core.machine.storage, table, update, &mut writer).await?;
+                complete_rows(&mut resolver, &warehouse.machine.storage, table, update, &mut writer).await?;
             }
             resolver.finish(&mut resolution).await?;
         }
@@ -149,10 +149,10 @@ impl PendingCommit {
 }
 
 /// The caller holds the lock of every table.
-async fn commit_together(core: &Arc<Core>, group: Vec<Queued>) {
+async fn commit_together(warehouse: &Arc<Warehouse>, group: Vec<Queued>) {
     let (mut files, mut commits, mut waiting) = (HashMap::new(), Vec::new(), Vec::new());
     for (mut pending, answer) in group {
-        match pending.settle(core, &mut files).await {
+        match pending.settle(warehouse, &mut files).await {
             Ok(()) => {
                 commits.push(pending.commit);
                 waiting.push((pending.rewrites, answer));
@@ -164,17 +164,17 @@ async fn commit_together(core: &Arc<Core>, group: Vec<Queued>) {
         }
     }
     let tables: HashSet<_> = commits.iter().flat_map(|commit| &commit.tables).map(|change| change.table).collect();
-    let outcome = core.blocking(|| core.catalog.commit(commits)).map_err(Error::from);
+    let outcome = warehouse.blocking(|| warehouse.catalog.commit(commits)).map_err(Error::from);
     for (rewrites, answer) in waiting {
         rewrites.iter().for_each(|rewrite| rewrite.settle(&outcome));
         _ = answer.send(outcome.clone());
     }
-    tables.into_iter().for_each(|table| compaction::wake(core, table));
+    tables.into_iter().for_each(|table| compaction::wake(warehouse, table));
 }
 
 /// Early losers stay losers, unless a stored row that beat one of them has gone.
 async fn recheck(
-    core: &Core,
+    warehouse: &Warehouse,
     table: &Table,
     change: &TableCommit,
     stored: &Files,
@@ -184,25 +184,25 @@ async fn recheck(
         |was: &Arc<DataFile>| stored.iter().any(|file| file.id == was.id && file.dead.len() == was.dead.len());
     let Some((mut resolution, searched)) = early.filter(|(early, _)| early.defenders.iter().all(is_unchanged)) else {
         let mut resolution = Resolution::default();
-        return resolve(core, table, change, stored, &mut resolution).await.map(|()| resolution);
+        return resolve(warehouse, table, change, stored, &mut resolution).await.map(|()| resolution);
     };
     let searched: HashSet<_> = searched.iter().map(|file| file.id).collect();
     let newer: Files = stored.iter().filter(|file| !searched.contains(&file.id)).cloned().collect();
     if !newer.is_empty() {
-        resolve(core, table, change, &newer, &mut resolution).await?;
+        resolve(warehouse, table, change, &newer, &mut resolution).await?;
     }
     Ok(resolution)
 }
 
 async fn resolve(
-    core: &Core,
+    warehouse: &Warehouse,
     table: &Table,
     change: &TableCommit,
     stored: &Files,
     resolution: &mut Resolution,
 ) -> Result<()> {
     for (stored, written) in by_partition(table, change, stored) {
-        Resolver::new(&core.machine.storage, table, &change.merge, stored, &written)?.finish(resolution).await?;
+        Resolver::new(&warehouse.machine.storage, table, &change.merge, stored, &written)?.finish(resolution).await?;
     }
     Ok(())
 }

@@ -7,8 +7,9 @@ use arrow::datatypes::SchemaRef;
 use wharf_catalog::{Column, ColumnId, ColumnStatistics, FileContents, InlineRows, Scalar, Schema};
 
 use super::open_files::KeyMarks;
-use super::{loose_batch, scalar};
+use super::scalar;
 use crate::error::Result;
+use crate::values::loose_batch;
 
 pub(super) const MAX_BYTES: usize = 256 << 10;
 /// As in a Parquet file's statistics.

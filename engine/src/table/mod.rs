@@ -6,11 +6,9 @@
 
 mod adapter;
 mod cache;
-pub(crate) mod calendar;
 pub(crate) mod checksums;
 mod commit;
 pub(crate) mod compaction;
-pub(crate) mod encode;
 mod fold;
 mod folded_scan;
 mod gate;
@@ -18,10 +16,12 @@ pub(crate) mod hidden;
 pub(crate) mod history;
 mod inline;
 mod keys;
+mod machine;
 mod merge;
 mod narrow;
 mod open_files;
 mod order;
+mod origin;
 mod place;
 mod read;
 mod reader;
@@ -30,35 +30,37 @@ mod route;
 pub(crate) mod scalar;
 mod scan;
 mod sink;
-mod sketch;
 mod statistics;
 mod storage;
+pub(crate) mod sweep;
 mod transaction_files;
 mod uploads;
+mod warehouse;
 mod write;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, RecordBatchOptions, new_null_array};
+use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::buffer::BooleanBuffer;
-use arrow::compute::take;
-use arrow::datatypes::{DataType, Field, Int8Type, Schema as ArrowSchema, SchemaRef};
+use arrow::datatypes::{Field, Int8Type, Schema as ArrowSchema, SchemaRef};
 use parquet::arrow::PARQUET_FIELD_ID_META_KEY;
 use wharf_catalog::{Column, ColumnId, Partition, Schema, Table};
 
 pub(crate) use self::commit::PendingCommit;
 pub(crate) use self::folded_scan::{fit_sum_function, fitted_column};
 pub(crate) use self::gate::{Gates, TableLock};
+pub(crate) use self::machine::Machine;
+pub(crate) use self::origin::{declared_column, reads_table};
 pub(crate) use self::place::{
     CONCURRENT_COPIES, Place, RemoteAddress, RemoteFiles, new_storage, read_file, settle_place,
 };
 pub(crate) use self::reserve::Reserve;
 pub(crate) use self::route::{MAX_NEW_PARTITIONS, Router, too_many_partitions};
 pub(crate) use self::scan::{KeyFilter, KeySet, ScanDescription, ScanExec, ScanNotes, TableScan, View, WantsSamples};
-pub(crate) use self::sink::start_write_back;
-pub(crate) use self::storage::{Storage, TABLES, directory_of, hold_files};
+pub(crate) use self::storage::{Storage, directory_of, hold_files};
 pub(crate) use self::transaction_files::{TransactionFiles, roll_back_patiently};
+pub(crate) use self::warehouse::Warehouse;
 pub(crate) use self::write::{TableWriter, WriteTarget, WriterLimits};
 use crate::error::{Error, Result};
 use crate::values::arrow_type;
@@ -85,30 +87,6 @@ fn stored_name(column: ColumnId) -> String {
 
 fn column_named(stored_name: &str) -> Option<ColumnId> {
     stored_name.strip_prefix('C')?.parse().ok().map(ColumnId)
-}
-
-/// A batch of `schema`, except that any column may be a dictionary of its declared type. Loads
-/// carry a source's dictionaries through to the encoder, which saves hashing every value again.
-pub(crate) fn loose_batch(schema: &SchemaRef, columns: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
-    let pairs = || schema.fields().iter().zip(&columns);
-    let schema = if pairs().all(|(field, column)| field.data_type() == column.data_type()) {
-        schema.clone()
-    } else {
-        let fields = pairs().map(|(field, column)| field.as_ref().clone().with_data_type(column.data_type().clone()));
-        Arc::new(ArrowSchema::new(fields.collect::<Vec<_>>()))
-    };
-    Ok(RecordBatch::try_new_with_options(schema, columns, &RecordBatchOptions::new().with_row_count(Some(rows)))?)
-}
-
-/// The values that a dictionary stands for. Any other array comes back as it is.
-pub(crate) fn expanded(values: &ArrayRef) -> Result<ArrayRef> {
-    match values.data_type() {
-        DataType::Dictionary(_, value_type) => match values.as_any_dictionary() {
-            coded if coded.values().is_empty() => Ok(new_null_array(value_type, coded.len())),
-            coded => Ok(take(coded.values(), coded.keys(), None)?),
-        },
-        _ => Ok(values.clone()),
-    }
 }
 
 pub(crate) fn named_partition<'a>(table: &'a Table, name: &str) -> Result<&'a Partition> {

@@ -9,8 +9,8 @@ use arrow::array::{Array, ArrayRef, ArrowPrimitiveType, AsArray, Int32Array, Int
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Decimal128Type, Int64Type};
 
-use super::encode::with_one_dictionary;
 use super::order;
+use crate::encode::with_one_dictionary;
 use crate::error::Result;
 use crate::kernels::vectorized;
 

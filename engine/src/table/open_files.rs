@@ -11,12 +11,12 @@ use tempfile::TempPath;
 use wharf_catalog::{ColumnId, FileContents, KeyBlock, KeyModel, Scalar, Schema};
 
 use super::checksums::BLOCK_BYTES;
-use super::encode::{EncodedRowGroup, FileEncoder, FileWriter};
 use super::keys::describe_blocks;
 use super::sink::FileSink;
-use super::sketch::Sketch;
 use super::uploads::Uploads;
 use super::{Place, TransactionFiles, WriteTarget, order, statistics, tombstones};
+use crate::encode::sketch::Sketch;
+use crate::encode::{EncodedRowGroup, FileEncoder, FileWriter};
 use crate::error::{Error, Result};
 
 const MAX_FILE_BYTES: u64 = 256 << 20;

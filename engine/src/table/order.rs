@@ -8,9 +8,10 @@ use arrow::datatypes::DataType;
 use arrow::row::{RowConverter, SortField};
 use wharf_catalog::Scalar;
 
-use super::{expanded, scalar};
+use super::scalar;
 use crate::error::Result;
 use crate::kernels::radix::sort_by_high_bits;
+use crate::values::expanded;
 
 pub(super) fn key_at(batch: &RecordBatch, key: &[usize], row: usize) -> Result<Vec<Scalar>> {
     key.iter().map(|&position| Ok(scalar::reader(batch.column(position))?(row))).collect()

@@ -11,9 +11,9 @@ use parquet::arrow::{ParquetRecordBatchStreamBuilder, ProjectionMask};
 use roaring::RoaringBitmap;
 use wharf_catalog::{ColumnId, DataFile, Schema};
 
-use super::encode::PAGE_ROWS;
 use super::reader::VerifyingReader;
 use super::{Storage, adapter, stored_name};
+use crate::encode::PAGE_ROWS;
 use crate::error::{Error, Result};
 use crate::values::arrow_type;
 

@@ -6,8 +6,9 @@ use std::ops::Bound;
 use arrow::array::ArrayRef;
 use wharf_catalog::{Bounds, ColumnType, PartitionSpec, Partitioning, Scalar};
 
-use super::{WriteTarget, calendar, scalar};
+use super::{WriteTarget, scalar};
 use crate::error::{Error, Result};
+use crate::periods;
 
 /// The most partitions that one statement or load may create.
 pub(crate) const MAX_NEW_PARTITIONS: usize = 4096;
@@ -106,7 +107,7 @@ impl Router {
                 Some(PartitionSpec { name: self.name_for(key), bounds: Bounds::List(vec![key.to_vec()]) })
             }
             (Partitioning::AutoRange { unit, step, .. }, [value]) => {
-                calendar::period_holding(value, *unit, *step, &self.types[0])
+                periods::period_holding(value, *unit, *step, &self.types[0])
             }
             _ => None,
         };

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use super::checksums::{BLOCK_BYTES, Checksums};
+use crate::directory::start_write_back;
 
 const BUFFER_BYTES: usize = 1 << 20;
 const SMALL_BUFFER_BYTES: usize = 16 << 10;
@@ -75,18 +76,6 @@ impl Write for FileSink {
         Ok(())
     }
 }
-
-/// Lets the disk work while the load does, so that the final sync has little left. It is only a
-/// hint: the sync reports any failure.
-#[cfg(target_os = "linux")]
-pub(crate) fn start_write_back(file: &File, offset: u64, length: usize) {
-    use std::os::fd::AsRawFd;
-    // SAFETY: the call touches no memory of ours, and the borrow keeps the descriptor open.
-    unsafe { libc::sync_file_range(file.as_raw_fd(), offset as _, length as _, libc::SYNC_FILE_RANGE_WRITE) };
-}
-
-#[cfg(not(target_os = "linux"))]
-pub(crate) fn start_write_back(_: &File, _: u64, _: usize) {}
 
 #[cfg(test)]
 mod tests {

@@ -7,8 +7,8 @@ use parquet::arrow::arrow_reader::statistics::StatisticsConverter;
 use parquet::file::metadata::ParquetMetaData;
 use wharf_catalog::{Column, ColumnStatistics, DataFile, Scalar, Schema};
 
-use super::sketch::Sketch;
 use super::{scalar, stored_name, stored_schema};
+use crate::encode::sketch::Sketch;
 use crate::error::Result;
 
 pub(super) fn of_footer(

@@ -2,11 +2,10 @@
 //!
 //! A transaction's files share a directory, so rolling it back needs no list of them. Removals block.
 
-use std::fmt;
 use std::fs::{self, File, TryLockError};
-use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::{fmt, io};
 
 use arrow::array::ArrayRef;
 use bytes::Bytes;
@@ -17,10 +16,9 @@ use super::Place;
 use super::cache::Cache;
 use super::keys::BlockCache;
 use super::reader::Footer;
-use crate::directory::sync;
+use crate::directory::{TABLES, sync};
 use crate::error::{Error, Result};
 
-pub(crate) const TABLES: &str = "tables";
 /// Each cache may take one part in this many of the memory limit.
 const CACHE_SHARE: u64 = 32;
 /// Remote files have no page cache, so theirs is larger.

@@ -8,18 +8,17 @@ use parking_lot::Mutex;
 use wharf_catalog::{TableId, Transaction, TransactionId};
 
 use super::storage::failure;
-use super::{Place, Storage, TABLES, directory_of};
-use crate::directory::sync;
-use crate::engine::Core;
-use crate::error::{Error, ErrorKind, Result};
-use crate::{maintenance, sweep};
+use super::{Place, Storage, directory_of, sweep};
+use crate::directory::{TABLES, sync};
+use crate::error::{Error, ErrorKind, Result, report};
+use crate::table::Warehouse;
 
 #[derive(Debug)]
 pub(crate) struct TransactionFiles {
     pub transaction: Transaction,
     pub(super) storage: Arc<Storage>,
     /// None if the right was [lent](Self::lend). Its owner then keeps the marker and the directories.
-    owner: Option<Arc<Core>>,
+    owner: Option<Arc<Warehouse>>,
     marker: Mutex<Marker>,
     writers: Mutex<Weak<()>>,
 }
@@ -34,13 +33,13 @@ enum Marker {
 }
 
 impl TransactionFiles {
-    pub fn new(core: &Arc<Core>, id: TransactionId, tables: Vec<TableId>) -> Arc<Self> {
-        Self::of(Transaction { id, tables }, &core.machine.storage, Some(core.clone()))
+    pub fn new(warehouse: &Arc<Warehouse>, id: TransactionId, tables: Vec<TableId>) -> Arc<Self> {
+        Self::of(Transaction { id, tables }, &warehouse.machine.storage, Some(warehouse.clone()))
     }
 
     /// For files that no job writes.
-    pub fn fresh(core: &Arc<Core>, table: TableId) -> Arc<Self> {
-        Self::new(core, TransactionId(core.catalog.next_id()), vec![table])
+    pub fn fresh(warehouse: &Arc<Warehouse>, table: TableId) -> Arc<Self> {
+        Self::new(warehouse, TransactionId(warehouse.catalog.next_id()), vec![table])
     }
 
     /// The right that another has lent.
@@ -48,7 +47,7 @@ impl TransactionFiles {
         Self::of(transaction, storage, None)
     }
 
-    fn of(transaction: Transaction, storage: &Arc<Storage>, owner: Option<Arc<Core>>) -> Arc<Self> {
+    fn of(transaction: Transaction, storage: &Arc<Storage>, owner: Option<Arc<Warehouse>>) -> Arc<Self> {
         let (marker, writers) = (Mutex::new(Marker::Unwritten), Mutex::default());
         Arc::new(Self { transaction, storage: storage.clone(), owner, marker, writers })
     }
@@ -78,15 +77,15 @@ impl TransactionFiles {
     /// The marker stays for as long as any file may, so that the next start removes what this does not.
     pub fn roll_back(&self) {
         let marker = std::mem::replace(&mut *self.marker.lock(), Marker::Ended);
-        let (Marker::Written, Some(core)) = (marker, &self.owner) else { return };
-        let outcome = core.freeing_space(|| match self.storage.is_remote() {
+        let (Marker::Written, Some(warehouse)) = (marker, &self.owner) else { return };
+        let outcome = warehouse.freeing_space(|| match self.storage.is_remote() {
             true => self.storage.remove_files_of(&self.transaction),
-            false => self.storage.roll_back(&core.catalog, &self.transaction),
+            false => self.storage.roll_back(&warehouse.catalog, &self.transaction),
         });
         if outcome.is_err() || self.storage.is_remote() {
-            roll_back_patiently(core, self.transaction.clone());
+            roll_back_patiently(warehouse, self.transaction.clone());
         }
-        maintenance::report("roll back a transaction", outcome);
+        report("roll back a transaction", outcome);
     }
 
     /// Rolls back after a failed commit, unless the disk refused it. Such a commit may yet be found
@@ -112,7 +111,7 @@ impl TransactionFiles {
 
     fn mark(&self, marker: &mut Marker) -> Result<()> {
         match (*marker, &self.owner) {
-            (Marker::Unwritten, Some(core)) => core.catalog.begin(&self.transaction)?,
+            (Marker::Unwritten, Some(warehouse)) => warehouse.catalog.begin(&self.transaction)?,
             (Marker::Ended, _) => return Err(Error::storage("the transaction has ended")),
             _ => {}
         }
@@ -148,13 +147,13 @@ impl TransactionFiles {
 }
 
 /// [Sweeps](sweep) a transaction's directories, and forgets it only after the last time.
-pub(crate) fn roll_back_patiently(core: &Arc<Core>, transaction: Transaction) {
-    let core = core.clone();
-    core.clone().spawn(async move {
-        let remove = || async { core.blocking(|| core.machine.storage.remove_files_of(&transaction)) };
-        if sweep::repeatedly(&core, remove).await {
-            let forgotten = core.freeing_space(|| core.catalog.forget_transaction(transaction.id));
-            maintenance::report("forget a transaction", forgotten);
+pub(crate) fn roll_back_patiently(warehouse: &Arc<Warehouse>, transaction: Transaction) {
+    let warehouse = warehouse.clone();
+    warehouse.clone().spawn(async move {
+        let remove = || async { warehouse.blocking(|| warehouse.machine.storage.remove_files_of(&transaction)) };
+        if sweep::repeatedly(&warehouse, remove).await {
+            let forgotten = warehouse.freeing_space(|| warehouse.catalog.forget_transaction(transaction.id));
+            report("forget a transaction", forgotten);
         }
     });
 }

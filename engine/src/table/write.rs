@@ -14,13 +14,14 @@ use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
 use serde::{Deserialize, Serialize};
 use wharf_catalog::{KeyModel, NewFile, PartitionSpec, Scalar, Schema, SchemaId, Table, TableId};
 
-use super::encode::{EncodedRowGroup, FileEncoder};
 use super::open_files::{KeyMarks, OpenFiles, Placement};
-use super::{Router, TransactionFiles, fold, inline, loose_batch, narrow, order, stored_schema};
+use super::{Router, TransactionFiles, fold, inline, narrow, order, stored_schema};
+use crate::encode::{EncodedRowGroup, FileEncoder};
 use crate::error::Result;
-use crate::machine::Machine;
 use crate::memory::Thrift;
 use crate::overlap;
+use crate::table::Machine;
+use crate::values::loose_batch;
 
 const ROW_GROUP_ROWS: usize = 128 << 10;
 const MAX_BUFFER_BYTES: u64 = 128 << 20;

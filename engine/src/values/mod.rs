@@ -16,6 +16,7 @@
 mod bounds;
 mod cells;
 mod convert;
+mod dictionaries;
 mod literal;
 mod literal_text;
 mod nested;
@@ -33,6 +34,7 @@ mod types;
 pub(crate) use bounds::out_of_bounds;
 pub(crate) use cells::Converted;
 pub(crate) use convert::{convert, convert_keeping_dictionaries};
+pub(crate) use dictionaries::{expanded, loose_batch};
 pub(crate) use literal_text::literal_writer;
 pub use text::TextFormatter;
 pub(crate) use text::text_at;

@@ -124,10 +124,13 @@ impl Connection {
     /// Of all the statements, in a session of their own.
     pub async fn rows(&self, sql: &str) -> Result<Vec<TextRow>> {
         let mut all = Vec::new();
-        let keep = |event| match event {
-            Event::Rows(rows) => Ok(all.extend(rows)),
-            Event::Error(failure) => Err(Error::Failed(failure.message)),
-            _ => Ok(()),
+        let keep = |event| {
+            match event {
+                Event::Rows(rows) => all.extend(rows),
+                Event::Error(failure) => return Err(Error::Failed(failure.message)),
+                _ => {}
+            }
+            Ok(())
         };
         self.run(&Script { sql: sql.to_owned(), ..Script::default() }, keep).await.map(|()| all)
     }

@@ -28,6 +28,9 @@ fn every_spelling_of_a_file_gives_the_same_table() {
         format!("Sales of 2024,,,,\n,,,,\n{CLEAN},,,,\n,,,,\n"),
         format!("sep=;\n{semicolons}"),
         semicolons.to_owned(),
+        semicolons.replace("1.234", "1\u{a0}234"),
+        semicolons.replace(';', "; "),
+        CLEAN.replace('\n', "\n  \n"),
         tabs.to_owned(),
     ];
     let desk = Desk::new();
@@ -66,7 +69,8 @@ fn a_type_holds_every_value_down_to_the_last_line() {
     let desk = Desk::new();
     let rows: String = (1..50_000).map(|number| format!("{number},{number},{number},true,\n")).collect();
     desk.write("in.csv", format!("code,amount,huge,flag,nothing\n{rows}007,0.125,99999999999999999999,FALSE,\n"));
-    assert!(!desk.ok("wharf load in.csv --table test.t --create").contains("changed"));
+    let said = desk.ok("wharf load in.csv --table test.t --create");
+    assert!(said.contains("code is text, for values such as '007'") && !said.contains("changed"), "{said}");
     assert_eq!(
         types(&desk, "t"),
         ["code text", "amount decimal(18,3)", "huge decimal(38,0)", "flag boolean", "nothing text"]

@@ -71,11 +71,11 @@ fn for_cluster(record: Record<DefaultColumnType>) -> Record<DefaultColumnType> {
         QueryExpect::Results { .. } if text.starts_with("explain") => {
             return Record::Statement { loc, conditions, connection, sql, expected: StatementExpect::Ok, retry };
         }
-        QueryExpect::Results { sort_mode, results, .. } if text.starts_with("select") && !text.contains("order by") => {
-            if sort_mode.is_none() {
-                *sort_mode = Some(SortMode::RowSort);
-                results.sort();
-            }
+        QueryExpect::Results { sort_mode: sort_mode @ None, results, .. }
+            if text.starts_with("select") && !text.contains("order by") =>
+        {
+            *sort_mode = Some(SortMode::RowSort);
+            results.sort();
         }
         _ => {}
     }

@@ -18,8 +18,8 @@ use self::tasks::Tasks;
 use super::link::{self, token_header};
 use super::members::WorkerFacts;
 use crate::error::{Error, Result};
-use crate::machine::{CpuThreads, core_count};
 use crate::options::DEFAULT_MEMORY_LIMIT_BYTES;
+use crate::runtime::{CpuThreads, core_count};
 
 /// A deep plan may be dropped on these threads.
 const IO_STACK_BYTES: usize = 16 << 20;

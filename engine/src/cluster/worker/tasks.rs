@@ -20,11 +20,11 @@ use crate::cluster::briefing::{Briefing, Home};
 use crate::cluster::guard::wrapped;
 use crate::cluster::link::Dialer;
 use crate::error::Result;
-use crate::machine::{self, Machine};
 use crate::memory::Memory;
 use crate::optimizer;
 use crate::remote::AccessPolicy;
-use crate::table::{Place, RemoteFiles, Storage};
+use crate::runtime::{core_count, runtime_env};
+use crate::table::{Machine, Place, RemoteFiles, Storage};
 
 pub(super) struct Tasks {
     options: WorkerOptions,
@@ -42,7 +42,7 @@ impl Tasks {
         // So that a mistyped root stops the start.
         AccessPolicy::new(&options.file_roots, &scratch, false)?;
         let memory = Memory::new(options.memory_limit_bytes, options.release_memory);
-        let runtime = machine::runtime_env(&scratch, &memory)?;
+        let runtime = runtime_env(&scratch, &memory)?;
         Ok(Self { options: options.clone(), token, scratch, memory, runtime, io: io.clone(), latest: Mutex::default() })
     }
 
@@ -85,7 +85,7 @@ impl Tasks {
             policy: Arc::new(policy.with_remotes(None, home.remote_timeout).of_worker()),
             temporary_directory: self.scratch.clone(),
             memory_limit_bytes: self.options.memory_limit_bytes,
-            cores: machine::core_count(),
+            cores: core_count(),
             io: self.io.clone(),
         });
         let dialer = Dialer::new(self.token.clone(), home.ca.as_deref(), &self.io);

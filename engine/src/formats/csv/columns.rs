@@ -34,7 +34,8 @@ impl BatchMaker {
             [&self.options.separator[..], &self.options.terminator, text].iter().all(|part| from_utf8(part).is_ok());
         let mut good = Vec::with_capacity(rows.list.len());
         let mut malformed = Vec::new();
-        for row in rows.list.iter().filter(|row| !row.span().is_empty()) {
+        let is_blank = |row: &Row| self.options.skip_blank_lines && text[row.span()].trim_ascii().is_empty();
+        for row in rows.list.iter().filter(|row| !row.span().is_empty() && !is_blank(row)) {
             match self
                 .shape_fault(text, rows, row)
                 .or_else(|| if is_utf8 { None } else { self.text_fault(text, rows, row) })

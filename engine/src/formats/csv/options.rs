@@ -26,6 +26,7 @@ pub(crate) struct CsvOptions {
     pub(in crate::formats) null_marker: String,
     pub(super) empty_as_null: bool,
     pub(super) allow_trailing_separator: bool,
+    pub(super) skip_blank_lines: bool,
 }
 
 /// The rows above the data, in this order.
@@ -66,6 +67,7 @@ impl CsvOptions {
             null_marker: options.take(&["null_marker"]).unwrap_or_else(|| r"\N".to_owned()),
             empty_as_null: options.take_bool(&["empty_as_null", "empty_field_as_null"])?.unwrap_or(false),
             allow_trailing_separator: options.take_bool(&["allow_trailing_separator"])?.unwrap_or(false),
+            skip_blank_lines: options.take_bool(&["skip_blank_lines"])?.unwrap_or(false),
         };
         csv.check_distinct()?;
         Ok(csv)
@@ -130,6 +132,7 @@ impl fmt::Display for CsvOptions {
             ("trim_double_quotes", self.trim_double_quotes),
             ("empty_as_null", self.empty_as_null),
             ("allow_trailing_separator", self.allow_trailing_separator),
+            ("skip_blank_lines", self.skip_blank_lines),
         ];
         flags.iter().filter(|(_, is_set)| *is_set).try_for_each(|(name, _)| write!(f, " {name}"))?;
         self.coding.fmt(f)

@@ -10,7 +10,7 @@ use super::damaged;
 use crate::error::Result;
 use crate::formats::stored::Stored;
 use crate::pages::{Layout, Page};
-use crate::table::expanded;
+use crate::values::expanded;
 
 /// Most headers fit in the first. One may also hold a page's least and greatest value.
 const HEADER_GUESSES: [usize; 2] = [256, 32 << 10];

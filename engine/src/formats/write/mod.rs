@@ -18,8 +18,8 @@ use serde::{Deserialize, Serialize};
 use wharf_catalog::ColumnType;
 
 pub(crate) use self::format::OutputFormat;
+use crate::encode::{EncodedRowGroup, FileEncoder, FileWriter};
 use crate::error::{Error, Result};
-use crate::table::encode::{EncodedRowGroup, FileEncoder, FileWriter};
 use crate::values::{arrow_type, convert, out_of_bounds, text_at};
 use crate::zone::Zone;
 

@@ -9,7 +9,7 @@ pub(super) mod windows;
 use datafusion::functions_aggregate as df;
 
 use super::entry::Entry;
-use super::syntax::call;
+use crate::expressions::call;
 
 pub(super) fn functions() -> Vec<Entry> {
     vec![

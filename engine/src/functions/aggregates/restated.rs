@@ -10,10 +10,11 @@ use sqlparser::ast::{
 };
 
 use crate::error::{Error, Result};
+use crate::expressions::call;
 use crate::functions::builtin::Builtin;
 use crate::functions::call::Call;
 use crate::functions::collections::maps::{row, row_type};
-use crate::functions::syntax::{call, list_mut, number, restated, take_arguments, take_exactly, text, wrong_count};
+use crate::functions::syntax::{list_mut, number, restated, take_arguments, take_exactly, text, wrong_count};
 
 pub(super) fn count_if(name: &str, mut function: Function) -> Result<Expr> {
     let [condition] = take_exactly(name, &mut function)?;

@@ -11,10 +11,11 @@ use wharf_catalog::ColumnType::{Json, String as Text};
 use super::document;
 use super::quoting::quoted;
 use crate::error::Result;
+use crate::expressions::call;
 use crate::functions::builtin::{Builtin, MANY};
 use crate::functions::call::{Call, text_in};
 use crate::functions::entry::Entry;
-use crate::functions::syntax::{call, take_arguments, take_exactly};
+use crate::functions::syntax::{take_arguments, take_exactly};
 use crate::functions::typing::known_type;
 use crate::json_path::{elements, for_each_member};
 

@@ -3,7 +3,8 @@
 
 use sqlparser::ast::{BinaryOperator, Expr};
 
-use crate::functions::syntax::{call, name_of, take, text};
+use crate::expressions::call;
+use crate::functions::syntax::{name_of, take, text};
 
 const MAKERS: &[&str] =
     &["cast_as_json", "json_array", "json_keys", "json_object", "json_query", "parse_json", "to_json"];

@@ -7,10 +7,11 @@ use wharf_catalog::ColumnType::{BigInt, Int};
 
 use super::intervals::{Step, for_each_unit};
 use crate::error::Result;
+use crate::expressions::call;
 use crate::functions::builtin::Builtin;
 use crate::functions::call::{Call, integer_array};
 use crate::functions::entry::Entry;
-use crate::functions::syntax::{call, keyword, take_exactly, text};
+use crate::functions::syntax::{keyword, take_exactly, text};
 
 pub(in crate::functions) fn functions() -> Vec<Entry> {
     vec![

@@ -8,10 +8,11 @@ use sqlparser::ast::{Expr, Function};
 use wharf_catalog::ColumnType;
 
 use crate::error::{Error, Result};
+use crate::expressions::call;
 use crate::functions::builtin::Builtin;
 use crate::functions::call::{Call, constant_text, time_array};
 use crate::functions::entry::Entry;
-use crate::functions::syntax::{call, keyword, take_arguments, take_exactly, text};
+use crate::functions::syntax::{keyword, take_arguments, take_exactly, text};
 
 pub(super) const SECOND: i64 = 1_000_000;
 pub(super) const DAY: i64 = 86_400 * SECOND;

@@ -45,11 +45,10 @@ use super::receipt::Receipt;
 use crate::engine::Core;
 use crate::error::Result;
 use crate::formats::SourceBatch;
-use crate::machine::Machine;
 use crate::operator::{Plan, execute};
 use crate::portable::Portable;
 use crate::remote::Remote;
-use crate::table::{TableLock, TransactionFiles};
+use crate::table::{Machine, TableLock, TransactionFiles};
 
 pub(crate) const PORTABLE: &[Portable] = &[
     Portable::of::<FileScan>(scan::NAME),

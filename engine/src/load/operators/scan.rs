@@ -18,7 +18,7 @@ use crate::load::source::Reading;
 use crate::operator::{Batches, Call, Operator, Plan, handle};
 use crate::overlap;
 use crate::remote::RemoteFile;
-use crate::table::loose_batch;
+use crate::values::loose_batch;
 
 pub(super) const NAME: &str = "FileScanExec";
 

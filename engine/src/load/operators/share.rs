@@ -13,11 +13,10 @@ use super::write::Written;
 use crate::cluster::{self, Task};
 use crate::error::Result;
 use crate::load::receipt::{Receipt, Tally};
-use crate::machine::Machine;
 use crate::operator::{Batches, Call, Operator, Plan, execute_all, handle, with_handle};
 use crate::portable::{message_schema, messages};
 use crate::remote::Access;
-use crate::table::TransactionFiles;
+use crate::table::{Machine, TransactionFiles};
 
 pub(super) const NAME: &str = "ShareExec";
 

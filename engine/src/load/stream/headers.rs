@@ -28,8 +28,14 @@ const JOB_OPTIONS: &[&str] = &[
 ];
 const CSV_OPTIONS: &[&str] =
     &["skip_header", "skip_lines", "enclose", "escape", "trim_space", "null_marker", "encoding"];
-const CSV_SWITCHES: &[&str] =
-    &["match_header", "trim_double_quotes", "empty_as_null", "empty_field_as_null", "allow_trailing_separator"];
+const CSV_SWITCHES: &[&str] = &[
+    "match_header",
+    "trim_double_quotes",
+    "empty_as_null",
+    "empty_field_as_null",
+    "allow_trailing_separator",
+    "skip_blank_lines",
+];
 const JSON_OPTIONS: &[&str] = &["jsonpaths", "json_root", "encoding"];
 /// StarRocks' names for compressed CSV.
 const COMPRESSED_FORMATS: [&str; 5] = ["gzip", "bzip2", "lz4", "deflate", "zstd"];

@@ -14,7 +14,6 @@ use crate::engine::Core;
 use crate::error::{Error, ErrorKind, Result};
 use crate::load::job::LiveJob;
 use crate::load::operators::Ending;
-use crate::maintenance::collect_garbage;
 use crate::table::PendingCommit;
 
 const USER_ABORT: &str = "User Abort";
@@ -111,15 +110,16 @@ async fn commit(core: &Arc<Core>, job: Job) -> Result<()> {
     let transaction = TransactionId(job.id.0);
     let tables = core.blocking(|| core.catalog.prepared_changes(transaction))?;
     let mut pending =
-        PendingCommit::new(Commit { transaction, is_prepared: true, tables, ..Commit::default() }, core).await?;
+        PendingCommit::new(Commit { transaction, is_prepared: true, tables, ..Commit::default() }, &core.warehouse)
+            .await?;
     pending.end_job(ended(job, None), Vec::new());
-    pending.commit(core, None).await
+    pending.commit(&core.warehouse, None).await
 }
 
 fn abort(core: &Core, job: Job, kind: FailureKind, reason: &str) -> Result<()> {
     let job = ended(job, Some(Failure { kind, message: reason.to_owned() }));
     core.reserve.lend(|| Ok(core.catalog.abort_prepared(TransactionId(job.id.0), &job)?))?;
-    collect_garbage(core);
+    core.collect_garbage();
     Ok(())
 }
 

@@ -14,11 +14,10 @@ use tempfile::TempPath;
 use tokio::runtime::Handle;
 
 use super::{Directory, Parts};
-use crate::directory::{create_parents, sync_parent};
+use crate::directory::{create_parents, start_write_back, sync_parent};
 use crate::error::{Error, Result};
 use crate::remote::AccessPolicy;
 use crate::remote::local::LocalFiles;
-use crate::table::start_write_back;
 
 /// Less than this is not worth a request to the disk of its own.
 const WRITE_BACK_BYTES: usize = 128 << 10;

@@ -4,9 +4,9 @@ use sqlparser::tokenizer::Token;
 use wharf_catalog::{Objects, Principal};
 
 use super::{DEFAULT_CATALOG, refuse, refuse_any};
-use crate::access::{AccountChange, Level, Named, Privileges, UserOptions, privileges_named};
 use crate::error::{Error, Result};
-use crate::sql::ast::Parsed;
+use crate::privileges::privileges_named;
+use crate::sql::ast::{AccountChange, Level, Named, Parsed, Privileges, UserOptions};
 use crate::sql::cursor::{Cursor, is_word};
 
 const ANY_HOST: &str = "%";

@@ -2,9 +2,8 @@
 
 use super::refuse;
 use crate::error::Result;
-use crate::load::ResourceChange;
 use crate::properties::Properties;
-use crate::sql::ast::Parsed;
+use crate::sql::ast::{Parsed, ResourceChange};
 use crate::sql::cursor::Cursor;
 
 pub(super) fn statement(cursor: &mut Cursor) -> Result<Option<Parsed>> {

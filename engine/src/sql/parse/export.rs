@@ -10,10 +10,9 @@ use super::load::label_pattern;
 use super::show::{break_ties_by_job, is_column, text_of, view};
 use super::{from_database, partition_names, qualified_name, set_once};
 use crate::error::{Error, Result};
-use crate::export::{ExportCondition, ExportSource, ExportStatement, TableExport};
 use crate::properties::Properties;
 use crate::sql::FileFunction;
-use crate::sql::ast::{Parsed, Show};
+use crate::sql::ast::{ExportCondition, ExportSource, ExportStatement, Parsed, Show, TableExport};
 use crate::sql::cursor::{Cursor, is_word};
 
 /// sqlparser would take `INTO OUTFILE` for a table to create. It stops at a semicolon, and a

@@ -6,11 +6,11 @@ use sqlparser::tokenizer::Token;
 use wharf_catalog::TimeUnit;
 
 use super::refuse;
-use crate::ddl::take_physical_properties;
 use crate::error::{Error, Result};
+use crate::periods::unit_named;
 use crate::sql::ast::{BoundValue, PartitionDefinition, PartitionScheme, PartitionValues};
 use crate::sql::cursor::Cursor;
-use crate::table::calendar::unit_named;
+use crate::sql::take_physical_properties;
 
 const MAX_SLICE_UNITS: u32 = 100_000;
 

@@ -13,10 +13,22 @@ use super::{
     account, catalog_name, database_name, from_database, partition_names, qualified_name, refuse, refuse_temporary,
 };
 use crate::error::{Error, Result};
-use crate::sql::ast::{JobScope, LISTING, Name, Parsed, Show};
+use crate::sql::ast::{FixedListing, JobScope, LISTING, Name, Parsed, Show};
 use crate::sql::cursor::Cursor;
 use crate::sql::{quote_name, quote_text};
-use crate::system::FIXED_LISTINGS;
+
+/// Each with what may follow SHOW, and the column that LIKE tests.
+const FIXED_LISTINGS: [(FixedListing, &[&str], &str); 9] = [
+    (FixedListing::Catalogs, &["CATALOGS"], "catalog"),
+    (FixedListing::CharacterSets, &["CHARSET", "CHARACTER SET", "CHAR SET"], "charset"),
+    (FixedListing::Collations, &["COLLATION"], "collation"),
+    (FixedListing::Engines, &["ENGINES", "STORAGE ENGINES"], "engine"),
+    (FixedListing::Events, &["EVENTS"], "name"),
+    (FixedListing::Routines, &["FUNCTION STATUS", "PROCEDURE STATUS"], "name"),
+    (FixedListing::MaterializedViews, &["MATERIALIZED VIEWS"], "name"),
+    (FixedListing::Plugins, &["PLUGINS"], "name"),
+    (FixedListing::Triggers, &["TRIGGERS"], "table"),
+];
 
 pub(super) fn describe(cursor: &mut Cursor) -> Result<Parsed> {
     if matches!(cursor.peek(1), Token::Word(_)) && !cursor.sees("HISTORY ALL") && cursor.take("HISTORY") {
@@ -46,9 +58,11 @@ pub(super) fn statement(cursor: &mut Cursor) -> Result<Option<Parsed>> {
             catalog_name(cursor)?;
         }
         (Show::Databases, Some("database"))
-    } else if let Some(listing) = FIXED_LISTINGS.iter().find(|listing| cursor.take_any(listing.phrases).is_some()) {
+    } else if let Some((listing, _, like_column)) =
+        FIXED_LISTINGS.into_iter().find(|(_, phrases, _)| cursor.take_any(phrases).is_some())
+    {
         from_database(cursor)?;
-        (Show::Fixed(listing), Some(listing.like_column))
+        (Show::Fixed(listing), Some(like_column))
     } else if cursor.take("TABLE STATUS") {
         (Show::TableStatus(from_database(cursor)?), Some("name"))
     } else if cursor.take_any(&["INDEX", "INDEXES", "KEYS", "KEY"]).is_some() {

@@ -12,10 +12,9 @@ use wharf_catalog::DataFile;
 
 use super::curve::{Curve, MAX_LEVELS};
 use super::output::Output;
-use crate::engine::Core;
 use crate::error::Result;
 use crate::table::read::{FileReader, all_but};
-use crate::table::{keys, order};
+use crate::table::{Warehouse, keys, order};
 
 /// Smaller files would cost more to open than skipping them saves.
 pub(super) const MIN_CELL_ROWS: u64 = 32 << 10;
@@ -29,8 +28,13 @@ const EXPANSION: u64 = 3;
 /// A file, with the number of its first row among those of all the inputs.
 pub(super) type Input = (Arc<DataFile>, u32);
 
-pub(super) async fn write(core: &Core, inputs: &[Input], reader: &FileReader, output: &mut Output) -> Result<()> {
-    let cells = assign(core, inputs, output).await?;
+pub(super) async fn write(
+    warehouse: &Warehouse,
+    inputs: &[Input],
+    reader: &FileReader,
+    output: &mut Output,
+) -> Result<()> {
+    let cells = assign(warehouse, inputs, output).await?;
     let total = |measure: fn(&DataFile) -> u64| inputs.iter().map(|(file, _)| measure(file)).sum::<u64>();
     let stored_bytes = total(|file| file.contents.bytes) / total(|file| file.contents.rows).max(1);
     let row_bytes = BYTES_PER_VALUE * output.schema.columns.len() as u64 + EXPANSION * stored_bytes;
@@ -38,7 +42,7 @@ pub(super) async fn write(core: &Core, inputs: &[Input], reader: &FileReader, ou
     while let Some(first) = cells.next() {
         let (mut run, mut rows) = (vec![first], first.len());
         while let Some(next) =
-            cells.next_if(|next| (rows + next.len()) * row_bytes <= core.machine.memory_limit_bytes / MEMORY_SHARE)
+            cells.next_if(|next| (rows + next.len()) * row_bytes <= warehouse.machine.memory_limit_bytes / MEMORY_SHARE)
         {
             rows += next.len();
             run.push(next);
@@ -49,15 +53,15 @@ pub(super) async fn write(core: &Core, inputs: &[Input], reader: &FileReader, ou
 }
 
 /// For each cell that has living rows, their numbers.
-async fn assign(core: &Core, inputs: &[Input], output: &Output) -> Result<Vec<RoaringBitmap>> {
-    let reader = FileReader::new(&core.machine.storage, &output.schema, output.schema.cluster_key.clone());
+async fn assign(warehouse: &Warehouse, inputs: &[Input], output: &Output) -> Result<Vec<RoaringBitmap>> {
+    let reader = FileReader::new(&warehouse.machine.storage, &output.schema, output.schema.cluster_key.clone());
     let living: Vec<_> = inputs.iter().map(|(file, _)| all_but(file, &file.dead)).collect();
     let rows: u64 = living.iter().map(RoaringBitmap::len).sum();
     let mut cells = vec![RoaringBitmap::new(); 1 << MAX_LEVELS];
     let mut sample = vec![Vec::new(); output.schema.cluster_key.len()];
     for ((file, _), living) in inputs.iter().zip(&living) {
         // A fixed stride could fall in step with the values.
-        let is_sampled = |&row: &u32| crate::table::sketch::scramble(row.into()) % rows < SAMPLE_ROWS;
+        let is_sampled = |&row: &u32| crate::encode::sketch::scramble(row.into()) % rows < SAMPLE_ROWS;
         let mut batches = reader.stream(file, &living.iter().filter(is_sampled).collect());
         while let Some(columns) = batches.try_next().await? {
             sample.iter_mut().zip(encoded(&columns)?).for_each(|(parts, more)| parts.push(more));

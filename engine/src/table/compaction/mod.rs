@@ -20,9 +20,8 @@ pub(crate) use self::policy::Goal;
 use self::policy::{Backlog, Horizon, choose};
 use self::rewrite::{Keep, rewrite};
 use super::{TransactionFiles, hidden, history};
-use crate::engine::Core;
-use crate::error::{Error, ErrorKind, Result};
-use crate::maintenance::{collect_garbage, report};
+use crate::error::{Error, ErrorKind, Result, report};
+use crate::table::Warehouse;
 
 const LONGEST_WAIT: Duration = Duration::from_secs(1);
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(1);
@@ -30,48 +29,48 @@ pub(crate) const TOMBSTONE_PROPERTY: &str = "tombstone_keep_seconds";
 const DEFAULT_TOMBSTONE_SECONDS: u32 = 30 * 86_400;
 
 /// Starts whatever a commit has made due.
-pub(super) fn wake(core: &Arc<Core>, table: TableId) {
-    let Some(backlog) = core.catalog.table_by_id(table).map(|table| Backlog::of(&table)) else { return };
+pub(super) fn wake(warehouse: &Arc<Warehouse>, table: TableId) {
+    let Some(backlog) = warehouse.catalog.table_by_id(table).map(|table| Backlog::of(&table)) else { return };
     if backlog.needs_flush() {
-        start(core, table, Goal::Flush);
+        start(warehouse, table, Goal::Flush);
     } else if backlog.needs_compaction() {
-        start(core, table, Goal::Tidy);
+        start(warehouse, table, Goal::Tidy);
     }
 }
 
 /// Does nothing if the same work is under way. A flush is followed by a compaction.
-fn start(core: &Arc<Core>, table: TableId, goal: Goal) {
-    let gate = core.gates.of(table);
+fn start(warehouse: &Arc<Warehouse>, table: TableId, goal: Goal) {
+    let gate = warehouse.gates.of(table);
     let Ok(turn) = if goal == Goal::Flush { &gate.flushing } else { &gate.compacting }.clone().try_lock_owned() else {
         return;
     };
-    let core = core.clone();
-    core.clone().spawn(async move {
-        let outcome = pursue(&core, table, goal).await;
+    let warehouse = warehouse.clone();
+    warehouse.clone().spawn(async move {
+        let outcome = pursue(&warehouse, table, goal).await;
         if outcome.is_err() {
             report("flush or compact a table", outcome);
-            core.stopping.run_until_cancelled(tokio::time::sleep(PAUSE_AFTER_FAILURE)).await;
+            warehouse.stopping.run_until_cancelled(tokio::time::sleep(PAUSE_AFTER_FAILURE)).await;
         }
         drop(turn);
-        if goal == Goal::Flush && !core.stopping.is_cancelled() {
-            start(&core, table, Goal::Tidy);
+        if goal == Goal::Flush && !warehouse.stopping.is_cancelled() {
+            start(&warehouse, table, Goal::Tidy);
         }
     });
 }
 
 /// Flushes the table, and then compacts it.
-pub(crate) async fn run(core: &Arc<Core>, table: TableId, goal: Goal) -> Result<()> {
-    let (core, gate) = (core.clone(), core.gates.of(table));
+pub(crate) async fn run(warehouse: &Arc<Warehouse>, table: TableId, goal: Goal) -> Result<()> {
+    let (warehouse, gate) = (warehouse.clone(), warehouse.gates.of(table));
     // A task of its own, so that it still ends cleanly if this future is dropped.
-    let work = core.clone().spawn(async move {
+    let work = warehouse.clone().spawn(async move {
         let (_compacting, flushing) = (gate.compacting.lock().await, gate.flushing.lock().await);
-        pursue(&core, table, Goal::Flush).await?;
+        pursue(&warehouse, table, Goal::Flush).await?;
         drop(flushing);
-        pursue(&core, table, goal).await?;
-        let Some(table) = core.catalog.table_by_id(table) else { return Ok(()) };
-        history::merge_small_files(&core, &table).await?;
+        pursue(&warehouse, table, goal).await?;
+        let Some(table) = warehouse.catalog.table_by_id(table) else { return Ok(()) };
+        history::merge_small_files(&warehouse, &table).await?;
         drop(table);
-        core.blocking(|| collect_garbage(&core));
+        warehouse.blocking(|| warehouse.collect_garbage());
         Ok(())
     });
     unless_overtaken(work.await?)
@@ -86,45 +85,49 @@ fn unless_overtaken(outcome: Result<()>) -> Result<()> {
 }
 
 /// Holds a writer back while the table has more than flush and compaction have coped with.
-pub(super) async fn wait_for_room(core: &Arc<Core>, table: TableId) {
-    if core.catalog.table_by_id(table).is_some_and(|table| Backlog::of(&table).is_overloaded()) {
-        let gate = core.gates.of(table);
+pub(super) async fn wait_for_room(warehouse: &Arc<Warehouse>, table: TableId) {
+    if warehouse.catalog.table_by_id(table).is_some_and(|table| Backlog::of(&table).is_overloaded()) {
+        let gate = warehouse.gates.of(table);
         let relieved = gate.relieved.notified();
-        wake(core, table);
+        wake(warehouse, table);
         _ = tokio::time::timeout(LONGEST_WAIT, relieved).await;
     }
 }
 
-async fn pursue(core: &Arc<Core>, id: TableId, goal: Goal) -> Result<()> {
-    let gate = core.gates.of(id);
-    let Some(version) = core.catalog.table_by_id(id).map(|table| table.version) else { return Ok(()) };
-    let horizon = Horizon { version, file: FileId(core.catalog.next_id()) };
-    while let Some(table) = core.catalog.table_by_id(id) {
+async fn pursue(warehouse: &Arc<Warehouse>, id: TableId, goal: Goal) -> Result<()> {
+    let gate = warehouse.gates.of(id);
+    let Some(version) = warehouse.catalog.table_by_id(id).map(|table| table.version) else { return Ok(()) };
+    let horizon = Horizon { version, file: FileId(warehouse.catalog.next_id()) };
+    while let Some(table) = warehouse.catalog.table_by_id(id) {
         table.check_whole()?;
         let groups = choose(&table, goal, horizon);
         if groups.is_empty() {
             break;
         }
-        let (expired, (floor, earlier)) = (expired_tombstones(core, &table, goal)?, core.catalog.kept_since(&table)?);
+        let (expired, (floor, earlier)) =
+            (expired_tombstones(warehouse, &table, goal)?, warehouse.catalog.kept_since(&table)?);
         let keep = Keep { columns: hidden::with_dropped(&table.schema, &earlier), floor, expired };
-        let files = TransactionFiles::fresh(core, id);
+        let files = TransactionFiles::fresh(warehouse, id);
         let write = async {
             let mut replacements = Vec::new();
             for (lane, inputs) in groups.into_iter().enumerate() {
-                replacements.push(rewrite(core, &table, inputs, (files.clone(), 2 * lane), &keep).await?);
+                replacements.push(rewrite(warehouse, &table, inputs, (files.clone(), 2 * lane), &keep).await?);
             }
-            Ok::<_, Error>((replacements, core.gates.lock(id).await))
+            Ok::<_, Error>((replacements, warehouse.gates.lock(id).await))
         };
-        let written =
-            core.stopping.run_until_cancelled(write).await.unwrap_or_else(|| Err(wharf_catalog::Error::Closed.into()));
+        let written = warehouse
+            .stopping
+            .run_until_cancelled(write)
+            .await
+            .unwrap_or_else(|| Err(wharf_catalog::Error::Closed.into()));
         // A crash before this leaves only a marker and its files, which the next start removes.
         let outcome = written.and_then(|(replacements, _lock)| {
-            Ok(core.blocking(|| core.catalog.replace_files(&table, files.transaction.id, &replacements))?)
+            Ok(warehouse.blocking(|| warehouse.catalog.replace_files(&table, files.transaction.id, &replacements))?)
         });
         files.settle(&outcome);
         gate.relieved.notify_waiters();
         drop(table);
-        core.blocking(|| collect_garbage(core));
+        warehouse.blocking(|| warehouse.collect_garbage());
         unless_overtaken(outcome)?;
     }
     // Writers may be waiting for work that turned out to be none.
@@ -133,7 +136,7 @@ async fn pursue(core: &Arc<Core>, id: TableId, goal: Goal) -> Result<()> {
 }
 
 /// The version up to which tombstones are left out. Without a sequence they hold nothing back.
-fn expired_tombstones(core: &Core, table: &Table, goal: Goal) -> Result<Version> {
+fn expired_tombstones(warehouse: &Warehouse, table: &Table, goal: Goal) -> Result<Version> {
     if goal == Goal::Flush || !table.schema.model.is_keyed() {
         return Ok(Version::default());
     }
@@ -142,5 +145,5 @@ fn expired_tombstones(core: &Core, table: &Table, goal: Goal) -> Result<Version>
     }
     let seconds = table.schema.property(TOMBSTONE_PROPERTY).and_then(|seconds| seconds.trim().parse().ok());
     let oldest_kept_ms = Utc::now().timestamp_millis() - 1000 * i64::from(seconds.unwrap_or(DEFAULT_TOMBSTONE_SECONDS));
-    Ok(core.catalog.version_at(table, oldest_kept_ms)?.unwrap_or_default())
+    Ok(warehouse.catalog.version_at(table, oldest_kept_ms)?.unwrap_or_default())
 }

@@ -10,12 +10,11 @@ use wharf_catalog::{DataFile, Replacement, Schema, Table, Version};
 
 use super::cluster;
 use super::output::{Output, Rows};
-use crate::engine::Core;
 use crate::error::Result;
 use crate::table::history::HistoryWriter;
 use crate::table::merge::{Merge, Run};
 use crate::table::read::{FileReader, all_but};
-use crate::table::{TableWriter, TransactionFiles, WriteTarget, WriterLimits, hidden, keys, order};
+use crate::table::{TableWriter, TransactionFiles, Warehouse, WriteTarget, WriterLimits, hidden, keys, order};
 
 /// Inputs with no more rows than this are sorted at once, however many they are.
 const SORTED_AT_ONCE_ROWS: u64 = 256 << 10;
@@ -33,7 +32,7 @@ pub(super) struct Keep {
 
 /// It uses `lane` and the next.
 pub(super) async fn rewrite(
-    core: &Arc<Core>,
+    warehouse: &Arc<Warehouse>,
     table: &Table,
     inputs: Vec<Arc<DataFile>>,
     (files, lane): (Arc<TransactionFiles>, usize),
@@ -41,18 +40,18 @@ pub(super) async fn rewrite(
 ) -> Result<Replacement> {
     let schema = Arc::new(hidden::with_lineage(&keep.columns, 2));
     let reader =
-        FileReader::new(&core.machine.storage, &schema, schema.columns.iter().map(|column| column.id).collect());
-    // It keeps to one core, and leaves the others to writers and queries.
-    let limits = WriterLimits { cores: 1, ..WriterLimits::new(&core.machine, 2, None, false) };
+        FileReader::new(&warehouse.machine.storage, &schema, schema.columns.iter().map(|column| column.id).collect());
+    // It keeps to one warehouse, and leaves the others to writers and queries.
+    let limits = WriterLimits { cores: 1, ..WriterLimits::new(&warehouse.machine, 2, None, false) };
     let target = Arc::new(WriteTarget { schema: schema.clone(), ..WriteTarget::new(table) });
     let starts = offsets(inputs.iter().map(|file| file.contents.rows));
-    let mut history = HistoryWriter::new(core, table, &keep.columns, keep.floor, (files.clone(), lane + 1));
+    let mut history = HistoryWriter::new(warehouse, table, &keep.columns, keep.floor, (files.clone(), lane + 1));
     for file in inputs.iter().filter(|file| !file.is_wholly_dead_on_disk()) {
-        history.take_dead_rows(core, file, table.version).await?;
+        history.take_dead_rows(warehouse, file, table.version).await?;
     }
     let mut output = Output {
         history,
-        writer: TableWriter::new(&core.machine, target, files, lane, limits).without_folding(),
+        writer: TableWriter::new(&warehouse.machine, target, files, lane, limits).without_folding(),
         numbers: vec![LEFT_OUT; starts[inputs.len()] as usize],
         written: 0,
         unfinished_key: None,
@@ -66,7 +65,7 @@ pub(super) async fn rewrite(
     let sources = numbered.chunk_by(|a, b| a.0.is_inline() && b.0.is_inline()).map(|files| living_rows(&reader, files));
     let is_large = u64::from(starts[inputs.len()]) > SORTED_AT_ONCE_ROWS;
     if !schema.cluster_key.is_empty() {
-        cluster::write(core, &numbered, &reader, &mut output).await?;
+        cluster::write(warehouse, &numbered, &reader, &mut output).await?;
     } else if is_large && !output.key.is_empty() && inputs.iter().all(is_sorted) {
         merge(sources.collect(), &mut output).await?;
     } else {

@@ -13,9 +13,9 @@ use wharf_catalog::{ColumnId, KeyModel, Past, Schema, Table, Version};
 
 use super::lineage::Lineage;
 use super::marks::Choice;
-use crate::engine::Core;
 use crate::error::{Error, Result};
 use crate::sql::NamedTable;
+use crate::table::Warehouse;
 use crate::table::folded_scan::fold_rows;
 use crate::table::hidden::{DELETED, FILE, ROW, VERSION};
 
@@ -27,7 +27,7 @@ const IS_NEW: &str = "__wharf_is_new";
 const SIDES: &str = "__wharf_sides";
 
 /// Those of the versions from `first` to that of `outline`, both included, with the columns of `outline`.
-pub(crate) fn changes(core: &Core, outline: &Table, first: Version) -> Result<NamedTable> {
+pub(crate) fn changes(warehouse: &Warehouse, outline: &Table, first: Version) -> Result<NamedTable> {
     let (schema, versions) = (&outline.schema, first.0..=outline.version.0);
     if let Some(name) = [CHANGE_TYPE, CHANGE_VERSION].into_iter().find(|name| schema.column(name).is_some()) {
         return Err(Error::invalid(format!(
@@ -35,7 +35,7 @@ pub(crate) fn changes(core: &Core, outline: &Table, first: Version) -> Result<Na
             outline.name
         )));
     }
-    let past = Arc::new(core.blocking(|| core.catalog.past(outline, Version(first.0 - 1)))?);
+    let past = Arc::new(warehouse.blocking(|| warehouse.catalog.past(outline, Version(first.0 - 1)))?);
     // A tag keeps its own version, and none of those after it.
     if first.0 - 1 < past.current.oldest_version.0 && past.current.oldest_version.0 > 1 {
         return Err(wharf_catalog::Error::VersionNotKept {

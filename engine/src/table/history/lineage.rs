@@ -17,12 +17,11 @@ use wharf_catalog::{Column, ColumnId, Past, PastFile, Schema, Version};
 
 use super::marks::{Choice, Marks};
 use crate::error::Result;
-use crate::machine::Machine;
 use crate::operator::{Batches, Call, Operator, Planning, handle, scan_with};
 use crate::portable::{Portable, lanes_if_large};
 use crate::table::read::FileReader;
-use crate::table::{Storage, hidden, loose_batch};
-use crate::values::arrow_type;
+use crate::table::{Machine, Storage, hidden};
+use crate::values::{arrow_type, loose_batch};
 
 const NAME: &str = "HistoryScanExec";
 

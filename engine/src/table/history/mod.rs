@@ -30,21 +30,21 @@ use self::lineage::Lineage;
 pub(crate) use self::lineage::PORTABLE;
 use self::marks::{Choice, Marks};
 pub(crate) use self::reverse::restore;
-pub(crate) use self::undo::undo;
+pub(crate) use self::undo::{too_old, undo};
 pub(super) use self::writer::{HistoryWriter, merge_small_files};
 use super::read::all_but;
 use super::{Storage, TableScan, folded_scan, hidden};
-use crate::engine::Core;
 use crate::error::Result;
 use crate::operator::{Planning, scan_with};
+use crate::table::Warehouse;
 
 /// The table as it was at the version of `outline`, or some of the partitions that it had then.
 pub(crate) fn table_at(
-    core: &Core,
+    warehouse: &Warehouse,
     outline: Table,
     partitions: Option<HashSet<PartitionId>>,
 ) -> Result<Arc<dyn TableProvider>> {
-    let mut past = core.blocking(|| core.catalog.past(&outline, outline.version))?;
+    let mut past = warehouse.blocking(|| warehouse.catalog.past(&outline, outline.version))?;
     past.files.retain(|past| partitions.as_ref().is_none_or(|chosen| chosen.contains(&past.file.partition)));
     let (past, outline) = (Arc::new(past), Arc::new(outline));
     if outline.schema.model == KeyModel::Aggregate {
@@ -55,8 +55,8 @@ pub(crate) fn table_at(
             None,
         )));
     }
-    let schema = TableScan::new(outline.clone(), core.machine.storage.clone(), None).schema();
-    Ok(Arc::new(PastScan { past, outline, storage: core.machine.storage.clone(), schema }))
+    let schema = TableScan::new(outline.clone(), warehouse.machine.storage.clone(), None).schema();
+    Ok(Arc::new(PastScan { past, outline, storage: warehouse.machine.storage.clone(), schema }))
 }
 
 /// Works out which rows the version lacks, and is from then on an ordinary scan.

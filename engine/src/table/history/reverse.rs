@@ -12,10 +12,9 @@ use wharf_catalog::{KeyModel, Past, Reversal, Schema, Table, TableCommit, TableI
 use super::lineage::Lineage;
 use super::marks::{Choice, Marks};
 use super::{KEEP_PROPERTY, after};
-use crate::engine::Core;
 use crate::error::{Error, Result};
 use crate::table::hidden::{self, FILE, ROW, VERSION};
-use crate::table::{TableWriter, TransactionFiles, WriteTarget, WriterLimits, compaction};
+use crate::table::{TableWriter, TransactionFiles, Warehouse, WriteTarget, WriterLimits, compaction};
 
 /// What to do to one table.
 pub(super) struct Step {
@@ -26,16 +25,16 @@ pub(super) struct Step {
 }
 
 /// Makes the rows, columns and partitions of an earlier version the table's next version.
-pub(crate) async fn restore(core: &Arc<Core>, table: &Table, version: Version, user: &str) -> Result<()> {
-    let _lock = core.gates.lock(table.id).await;
-    let past = Arc::new(core.blocking(|| core.catalog.past(table, version))?);
-    let (mut outline, now) = (core.catalog.outline_at(&past.current, version)?, &past.current.schema);
+pub(crate) async fn restore(warehouse: &Arc<Warehouse>, table: &Table, version: Version, user: &str) -> Result<()> {
+    let _lock = warehouse.gates.lock(table.id).await;
+    let past = Arc::new(warehouse.blocking(|| warehouse.catalog.past(table, version))?);
+    let (mut outline, now) = (warehouse.catalog.outline_at(&past.current, version)?, &past.current.schema);
     // Ids are never used twice, and how long history lasts is no part of it.
     let mut schema = Schema { next_column_id: now.next_column_id, ..Schema::clone(&outline.schema) };
     schema.properties.retain(|(key, _)| key != KEEP_PROPERTY);
     schema.properties.extend(now.properties.iter().filter(|(key, _)| key == KEEP_PROPERTY).cloned());
     // A widened column stays so, since later versions keep their rows in the same files.
-    let (_, kept) = core.catalog.kept_since(&past.current)?;
+    let (_, kept) = warehouse.catalog.kept_since(&past.current)?;
     for column in &mut schema.columns {
         if let Some(latest) = kept.iter().find_map(|kept| kept.column_with(column.id)) {
             (column.column_type, column.nullable) = (latest.column_type.clone(), latest.nullable);
@@ -43,31 +42,31 @@ pub(crate) async fn restore(core: &Arc<Core>, table: &Table, version: Version, u
     }
     outline.schema = Arc::new(schema);
     let (deleted, put_back) = (Choice::AddedIn(after(version)), Choice::LostSince(version));
-    reverse(core, vec![Step { past, deleted, put_back, reversal: Reversal::Restore(outline) }], user).await
+    reverse(warehouse, vec![Step { past, deleted, put_back, reversal: Reversal::Restore(outline) }], user).await
 }
 
 /// The caller holds the lock of every table.
-pub(super) async fn reverse(core: &Arc<Core>, steps: Vec<Step>, user: &str) -> Result<()> {
+pub(super) async fn reverse(warehouse: &Arc<Warehouse>, steps: Vec<Step>, user: &str) -> Result<()> {
     let tables: Vec<TableId> = steps.iter().map(|step| step.past.current.id).collect();
-    let files = TransactionFiles::new(core, TransactionId(core.catalog.next_id()), tables.clone());
+    let files = TransactionFiles::new(warehouse, TransactionId(warehouse.catalog.next_id()), tables.clone());
     let write = async {
         let mut changes = Vec::new();
         for step in steps {
-            changes.push((change_for(core, &step, &files).await?, step.reversal));
+            changes.push((change_for(warehouse, &step, &files).await?, step.reversal));
         }
         Ok::<_, Error>(changes)
     };
-    let written = core.stopping.run_until_cancelled(write).await.unwrap_or_else(|| Err(Error::interrupted()));
-    let outcome =
-        written.and_then(|changes| Ok(core.blocking(|| core.catalog.reverse(files.transaction.id, user, changes))?));
+    let written = warehouse.stopping.run_until_cancelled(write).await.unwrap_or_else(|| Err(Error::interrupted()));
+    let outcome = written
+        .and_then(|changes| Ok(warehouse.blocking(|| warehouse.catalog.reverse(files.transaction.id, user, changes))?));
     files.settle(&outcome);
-    tables.into_iter().for_each(|table| compaction::wake(core, table));
+    tables.into_iter().for_each(|table| compaction::wake(warehouse, table));
     outcome
 }
 
-async fn change_for(core: &Arc<Core>, step: &Step, files: &Arc<TransactionFiles>) -> Result<TableCommit> {
+async fn change_for(warehouse: &Arc<Warehouse>, step: &Step, files: &Arc<TransactionFiles>) -> Result<TableCommit> {
     let table = if let Reversal::Restore(outline) = &step.reversal { outline } else { &step.past.current };
-    let (marks, mut deletions) = (Marks::new(&core.machine.storage, &table.schema), Vec::new());
+    let (marks, mut deletions) = (Marks::new(&warehouse.machine.storage, &table.schema), Vec::new());
     for past in step.past.files.iter().filter(|past| past.removed.is_none()) {
         let rows = marks.rows(past, step.deleted.clone()).await? - &*past.file.dead;
         deletions.extend((!rows.is_empty()).then(|| (past.file.contents.path.clone(), rows)));
@@ -80,12 +79,14 @@ async fn change_for(core: &Arc<Core>, step: &Step, files: &Arc<TransactionFiles>
     }
     let (rows, state) = (
         rows.project(schema.columns.iter().map(|column| ident(column.name.to_lowercase())))?.build()?,
-        core.state(&core.zone),
+        warehouse.background_state(),
     );
     let mut rows = execute_stream(state.create_physical_plan(&rows).await?, state.task_ctx())?;
-    let (target, limits) =
-        (Arc::new(WriteTarget { schema, ..WriteTarget::new(table) }), WriterLimits::new(&core.machine, 1, None, false));
-    let mut writer = TableWriter::new(&core.machine, target, files.clone(), 0, limits).without_folding();
+    let (target, limits) = (
+        Arc::new(WriteTarget { schema, ..WriteTarget::new(table) }),
+        WriterLimits::new(&warehouse.machine, 1, None, false),
+    );
+    let mut writer = TableWriter::new(&warehouse.machine, target, files.clone(), 0, limits).without_folding();
     while let Some(batch) = rows.try_next().await? {
         writer.push_columns(batch.columns().to_vec()).await?;
     }

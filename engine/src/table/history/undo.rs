@@ -12,39 +12,40 @@ use datafusion::common::JoinType;
 use datafusion::logical_expr::{Expr, LogicalPlanBuilder, ident, lit};
 use datafusion::physical_plan::execute_stream;
 use futures::TryStreamExt;
-use wharf_catalog::{
-    JobFilter, JobState, KeyModel, Past, Privilege, Reversal, Snapshot, Table, TransactionId, Version,
-};
+use wharf_catalog::{KeyModel, Past, Reversal, Snapshot, Table, TransactionId, Version};
 
 use super::after;
 use super::changes::{join_keys, key};
 use super::lineage::Lineage;
 use super::marks::{Choice, Marks};
 use super::reverse::{Step, reverse};
-use crate::access::{Object, Rights};
-use crate::engine::Core;
 use crate::error::{Error, Result};
 use crate::sql::quote_name;
+use crate::table::Warehouse;
 use crate::table::hidden::{DELETED, VERSION};
 
-const TO_UNDO: &[Privilege] = &[Privilege::Insert, Privilege::Delete];
-
-pub(crate) async fn undo(core: &Arc<Core>, database: &str, label: &str, rights: &Rights) -> Result<()> {
-    let loads = core.blocking(|| find(core, database, label, rights))?;
-    loads.iter().try_for_each(|(table, _)| rights.require(TO_UNDO, Object::Table(database, &table.name)))?;
-    let _locks = core.gates.lock_all(loads.iter().map(|(table, _)| table.id).collect()).await;
+/// `loads` has the version that the load made in each table.
+pub(crate) async fn undo(
+    warehouse: &Arc<Warehouse>,
+    loads: Vec<(Arc<Table>, Snapshot)>,
+    label: &str,
+    user: &str,
+) -> Result<()> {
+    let _locks = warehouse.gates.lock_all(loads.iter().map(|(table, _)| table.id).collect()).await;
     let mut steps = Vec::new();
     for (table, load) in loads {
         let before = Version(load.version.0 - 1);
-        let past = Arc::new(core.blocking(|| core.catalog.past(&table, before))?);
+        let past = Arc::new(warehouse.blocking(|| warehouse.catalog.past(&table, before))?);
         let refusal = |reason: &str| Error::invalid(format!("Load {label} cannot be undone: {reason}"));
         if before < past.current.oldest_version {
             return Err(refusal(&too_old(&table.name)));
         }
-        let later =
-            writes_in_force(core.blocking(|| core.catalog.snapshots(table.id, Version(load.version.0 + 1)))?, &load)
-                .map_err(|reason| refusal(&reason))?;
-        let undo = Undo { core, past: &past, load: &load, later };
+        let later = writes_in_force(
+            warehouse.blocking(|| warehouse.catalog.snapshots(table.id, Version(load.version.0 + 1)))?,
+            &load,
+        )
+        .map_err(|reason| refusal(&reason))?;
+        let undo = Undo { warehouse, past: &past, load: &load, later };
         if let Some(reason) = undo.obstacle().await? {
             let name = quote_name(&table.name);
             return Err(refusal(&format!(
@@ -54,52 +55,11 @@ pub(crate) async fn undo(core: &Arc<Core>, database: &str, label: &str, rights: 
         let (deleted, put_back) = (undo.own_rows(), Choice::DisplacedBy(load.version));
         steps.push(Step { past, deleted, put_back, reversal: Reversal::Undo(load) });
     }
-    reverse(core, steps, rights.name()).await
+    reverse(warehouse, steps, user).await
 }
 
-fn too_old(table: &str) -> String {
+pub(crate) fn too_old(table: &str) -> String {
     format!("the history of table {table} no longer reaches back to it")
-}
-
-/// The version that the label's latest load made in each table.
-fn find(core: &Core, database: &str, label: &str, rights: &Rights) -> Result<Vec<(Arc<Table>, Snapshot)>> {
-    let job = core.jobs.list(core, JobFilter::Label(core.catalog.database_id(database)?, label))?.pop();
-    if job.as_ref().is_some_and(|job| !job.tables.iter().all(|name| rights.sees(Object::Table(database, name)))) {
-        return Err(rights.refusal(Privilege::Delete, Object::AllTables(database)));
-    }
-    let mut found = Vec::new();
-    for table in core.catalog.tables(database)? {
-        let is_named = job.as_ref().is_some_and(|job| job.tables.contains(&table.name));
-        // Every table is searched, since one may have been recovered under another name.
-        match (core.catalog.snapshot_of_label(&table, label, job.as_ref().map_or(0, |job| job.created_at_ms))?, &job) {
-            (Some(load), _) if job.as_ref().is_none_or(|job| job.transaction == load.transaction) => {
-                found.push((table, load))
-            }
-            (_, Some(job))
-                if is_named && job.state == JobState::Finished && has_forgotten(core, &table, job.ended_at_ms)? =>
-            {
-                return Err(Error::invalid(format!("Load {label} cannot be undone: {}", too_old(&table.name))));
-            }
-            _ => {}
-        }
-    }
-    let latest = found.iter().filter_map(|(_, load)| load.transaction).max();
-    found.retain(|(_, load)| load.transaction == latest);
-    let problem = match job {
-        _ if !found.is_empty() => return Ok(found),
-        None => "no load with this label is in the history of any table".to_owned(),
-        Some(job) if job.state == JobState::Finished => "it changed no table that still exists".to_owned(),
-        Some(job) => format!("it is {}", job.state.name()),
-    };
-    Err(Error::invalid(format!("Load {label} cannot be undone: {problem}")))
-}
-
-/// Whether the table had a version at that time or later which it no longer keeps.
-fn has_forgotten(core: &Core, table: &Table, time_ms: Option<i64>) -> Result<bool> {
-    let version = core.catalog.version_at(table, time_ms.unwrap_or_default())?;
-    Ok(table.oldest_version.0 > 1
-        && table.created_at_ms <= time_ms.unwrap_or_default()
-        && version < Some(table.oldest_version))
 }
 
 /// Those of the versions after a load that have not themselves been reversed. Fails if the load has.
@@ -124,7 +84,7 @@ fn writes_in_force(mut later: Vec<Snapshot>, load: &Snapshot) -> Result<Vec<Snap
 }
 
 struct Undo<'a> {
-    core: &'a Arc<Core>,
+    warehouse: &'a Arc<Warehouse>,
     past: &'a Arc<Past>,
     load: &'a Snapshot,
     later: Vec<Snapshot>,
@@ -137,8 +97,8 @@ impl Undo<'_> {
 
     async fn obstacle(&self) -> Result<Option<String>> {
         let (table, displaced) = (&self.past.current, Choice::DisplacedBy(self.load.version));
-        let (marks, mut has_displaced) = (Marks::new(&self.core.machine.storage, &table.schema), false);
-        let before = self.core.catalog.outline_at(table, self.past.since)?;
+        let (marks, mut has_displaced) = (Marks::new(&self.warehouse.machine.storage, &table.schema), false);
+        let before = self.warehouse.catalog.outline_at(table, self.past.since)?;
         for past in &self.past.files {
             if !marks.rows(past, displaced.clone()).await?.is_empty() {
                 has_displaced = true;
@@ -217,7 +177,7 @@ impl Undo<'_> {
     }
 
     async fn numbers(&self, query: LogicalPlanBuilder) -> Result<HashSet<i64>> {
-        let (state, mut numbers) = (self.core.state(&self.core.zone), HashSet::new());
+        let (state, mut numbers) = (self.warehouse.background_state(), HashSet::new());
         let mut batches = execute_stream(state.create_physical_plan(&query.build()?).await?, state.task_ctx())?;
         while let Some(batch) = batches.try_next().await? {
             numbers.extend(batch.column(0).as_primitive::<Int64Type>().iter().flatten());

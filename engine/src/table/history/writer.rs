@@ -11,10 +11,9 @@ use wharf_catalog::{
 };
 
 use super::lineage::with_deleted_version;
-use crate::engine::Core;
 use crate::error::{Error, ErrorKind, Result};
 use crate::table::read::{FileReader, all_but};
-use crate::table::{TableWriter, TransactionFiles, WriteTarget, WriterLimits, hidden};
+use crate::table::{TableWriter, TransactionFiles, Warehouse, WriteTarget, WriterLimits, hidden};
 
 /// Every flush may leave a history file, so a partition's small ones are joined once there are this many.
 const MIN_JOINED: usize = 8;
@@ -30,7 +29,7 @@ pub(in crate::table) struct HistoryWriter {
 impl HistoryWriter {
     /// `columns` are the table's, with any that were dropped.
     pub fn new(
-        core: &Core,
+        warehouse: &Warehouse,
         table: &Table,
         columns: &Schema,
         floor: Version,
@@ -38,20 +37,23 @@ impl HistoryWriter {
     ) -> Self {
         let (model, key, sort_key, partitioning) = (KeyModel::Duplicate, Vec::new(), Vec::new(), Partitioning::None);
         let schema = Arc::new(Schema { model, key, sort_key, partitioning, ..hidden::with_lineage(columns, 3) });
-        let reader =
-            FileReader::new(&core.machine.storage, &schema, schema.columns.iter().map(|column| column.id).collect());
+        let reader = FileReader::new(
+            &warehouse.machine.storage,
+            &schema,
+            schema.columns.iter().map(|column| column.id).collect(),
+        );
         let partitions = vec![PartitionSpec { name: table.name.clone(), bounds: Bounds::All }];
         let target = Arc::new(WriteTarget { schema, partitions, ..WriteTarget::new(table) });
-        let limits = WriterLimits { cores: 1, ..WriterLimits::new(&core.machine, 2, None, false) };
-        Self { floor, reader, writer: TableWriter::new(&core.machine, target, files, lane, limits) }
+        let limits = WriterLimits { cores: 1, ..WriterLimits::new(&warehouse.machine, 2, None, false) };
+        Self { floor, reader, writer: TableWriter::new(&warehouse.machine, target, files, lane, limits) }
     }
 
     /// Those that were dead at the version `read`.
-    pub async fn take_dead_rows(&mut self, core: &Core, file: &Arc<DataFile>, read: Version) -> Result<()> {
+    pub async fn take_dead_rows(&mut self, warehouse: &Warehouse, file: &Arc<DataFile>, read: Version) -> Result<()> {
         if file.dead.is_empty() {
             return Ok(());
         }
-        let mut deletions = core.catalog.deletions(file.id, self.floor)?;
+        let mut deletions = warehouse.catalog.deletions(file.id, self.floor)?;
         deletions.retain(|(version, _)| *version <= read);
         let rows = deletions.iter().map(|(_, rows)| rows).union();
         self.copy(&PastFile { file: file.clone(), deletions, removed: None }, &rows).await
@@ -77,15 +79,21 @@ impl HistoryWriter {
     }
 }
 
-pub(in crate::table) async fn merge_small_files(core: &Arc<Core>, table: &Table) -> Result<()> {
+pub(in crate::table) async fn merge_small_files(warehouse: &Arc<Warehouse>, table: &Table) -> Result<()> {
     let mut partitions = HashMap::<_, Vec<_>>::new();
-    for file in core.blocking(|| core.catalog.history_files(table.id, SMALL_FILE_BYTES))? {
+    for file in warehouse.blocking(|| warehouse.catalog.history_files(table.id, SMALL_FILE_BYTES))? {
         partitions.entry(file.partition).or_default().push(file);
     }
     for inputs in partitions.into_values().filter(|files| files.len() >= MIN_JOINED) {
-        let ((floor, earlier), files) = (core.catalog.kept_since(table)?, TransactionFiles::fresh(core, table.id));
-        let mut writer =
-            HistoryWriter::new(core, table, &hidden::with_dropped(&table.schema, &earlier), floor, (files.clone(), 0));
+        let ((floor, earlier), files) =
+            (warehouse.catalog.kept_since(table)?, TransactionFiles::fresh(warehouse, table.id));
+        let mut writer = HistoryWriter::new(
+            warehouse,
+            table,
+            &hidden::with_dropped(&table.schema, &earlier),
+            floor,
+            (files.clone(), 0),
+        );
         let write = async {
             for file in &inputs {
                 writer
@@ -97,9 +105,10 @@ pub(in crate::table) async fn merge_small_files(core: &Arc<Core>, table: &Table)
             }
             writer.finish().await
         };
-        let written = core.stopping.run_until_cancelled(write).await.unwrap_or_else(|| Err(Error::interrupted()));
+        let written = warehouse.stopping.run_until_cancelled(write).await.unwrap_or_else(|| Err(Error::interrupted()));
         let outcome = written.and_then(|outputs| {
-            Ok(core.blocking(|| core.catalog.replace_history(table.id, files.transaction.id, &inputs, &outputs))?)
+            Ok(warehouse
+                .blocking(|| warehouse.catalog.replace_history(table.id, files.transaction.id, &inputs, &outputs))?)
         });
         files.settle(&outcome);
         outcome.or_else(|error| if error.kind() == ErrorKind::Conflict { Ok(()) } else { Err(error) })?;

@@ -15,7 +15,8 @@ use arrow::datatypes::{DataType, Float64Type};
 use wharf_catalog::Scalar;
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::table::{expanded, scalar};
+use crate::table::scalar;
+use crate::values::expanded;
 
 /// Longer keys are cut in the catalog. Cutting keeps their order, though it may make two equal.
 const BOUND_BYTES: usize = 128;

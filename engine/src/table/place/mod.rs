@@ -13,9 +13,8 @@ use tokio::runtime::Handle;
 use wharf_catalog::{Catalog, FileContents, StorageRecord};
 
 pub(crate) use self::remote::{RemoteAddress, RemoteFiles};
-use super::TABLES;
 use super::checksums::{damaged, verified};
-use crate::directory::{create_durably, create_parents, sync, sync_parent, unusable};
+use crate::directory::{TABLES, create_durably, create_parents, sync, sync_parent, unusable};
 use crate::error::{Error, Result};
 use crate::formats::Chunks;
 use crate::options::Options;

@@ -11,12 +11,12 @@ use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
 use wharf_catalog::StorageRecord;
 
+use crate::directory::TABLES;
 use crate::error::{Error, Result};
 use crate::formats::Chunks;
 use crate::options::Options;
 use crate::properties::Properties;
 use crate::remote::{AccessPolicy, Credentials, Destination, Remote, escape};
-use crate::table::TABLES;
 
 /// Each holds some 40 MB of parts.
 const CONCURRENT_UPLOADS: usize = 4;

@@ -103,7 +103,7 @@ fn as_numbers(values: &ArrayRef) -> Result<ArrayRef> {
 /// `words` is a power of two.
 #[inline(always)]
 fn bloom_bits(key: i64, words: usize) -> (usize, u64) {
-    let hash = crate::table::sketch::scramble(key);
+    let hash = crate::encode::sketch::scramble(key);
     (hash as usize & (words - 1), 1 << (hash >> 58) | 1 << (hash >> 52 & 63) | 1 << (hash >> 46 & 63))
 }
 

@@ -17,9 +17,9 @@ use super::piece::Piece;
 use super::prune_groups::OpenFile;
 use super::test::Cost;
 use super::{Source, Test};
+use crate::encode::PAGE_ROWS;
 use crate::error::Result;
 use crate::overlap::Turn;
-use crate::table::encode::PAGE_ROWS;
 
 /// Smaller results are joined, since every operator above pays for each batch.
 const MIN_BATCH_ROWS: usize = PAGE_ROWS / 2;

@@ -42,7 +42,7 @@ pub(crate) use self::provider::{ScanNotes, TableScan, View};
 pub(crate) use self::sample::{Sample, WantsSamples};
 use self::test::Test;
 use super::Storage;
-use super::encode::PAGE_ROWS;
+use crate::encode::PAGE_ROWS;
 
 /// What a scan reads, however its work is shared out.
 #[derive(Clone, Debug)]

@@ -16,11 +16,11 @@ use super::chunk::ChunkReader;
 use super::prune_groups::OpenFile;
 use super::selection::Selection;
 use super::test::{Cost, Test, Verdicts};
+use crate::encode::{PAGE_ROWS, has_own_pages};
 use crate::error::Result;
-use crate::table::encode::{PAGE_ROWS, has_own_pages};
-use crate::table::expanded;
 use crate::table::read::{FileReader, all_but};
 use crate::table::reader::CONCURRENT_READS;
+use crate::values::expanded;
 
 /// An optional test that lets more than this through is dropped for the rest of the piece.
 const USEFUL_SHARE: f64 = 0.8;

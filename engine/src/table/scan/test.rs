@@ -20,7 +20,7 @@ use super::KeyFilter;
 use crate::error::Result;
 use crate::kernels::fragments::Fragments;
 use crate::kernels::masks::mask_of;
-use crate::table::expanded;
+use crate::values::expanded;
 
 #[derive(Debug)]
 pub(super) struct Test {

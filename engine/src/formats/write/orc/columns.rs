@@ -17,8 +17,8 @@ use orc_rust::proto::{ColumnEncoding, Stream, StripeFooter};
 use super::runs::{Sign, put_bits, put_bytes, put_decimal, put_integers};
 use super::{Counts, append_blocks};
 use crate::compression::{Codec, Compressor};
+use crate::encode::dictionary_of;
 use crate::error::{Error, Result};
-use crate::table::encode::dictionary_of;
 
 /// 2015-01-01, from which ORC counts seconds.
 const ORC_EPOCH_SECONDS: i64 = 1_420_070_400;

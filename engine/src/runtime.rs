@@ -1,7 +1,7 @@
-//! What operators need of the process that they run in. A server has it, and so does a worker, which has no catalog.
+//! The threads that run plans, and where those spill.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
@@ -9,8 +9,6 @@ use tokio::runtime::{self, Handle, Runtime};
 
 use crate::error::{Error, Result};
 use crate::memory::{Memory, Thrift};
-use crate::remote::AccessPolicy;
-use crate::table::Storage;
 
 /// Plans are built and walked by recursion. Pages that are never touched cost nothing.
 const STACK_BYTES: usize = 256 << 20;
@@ -18,19 +16,6 @@ const STACK_BYTES: usize = 256 << 20;
 const MAX_BLOCKING_THREADS: usize = 4096;
 /// A merge would otherwise open spill files until it has the whole pool, and leave none for the next.
 const SPILLS_MERGED_AT_ONCE: usize = 8;
-
-#[derive(Debug)]
-pub(crate) struct Machine {
-    pub storage: Arc<Storage>,
-    pub memory: Arc<Memory>,
-    pub policy: Arc<AccessPolicy>,
-    /// Emptied at every start.
-    pub temporary_directory: PathBuf,
-    pub memory_limit_bytes: u64,
-    pub cores: usize,
-    /// The runtime that serves sockets. Requests to remote storage run there.
-    pub io: Handle,
-}
 
 pub(crate) fn core_count() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)

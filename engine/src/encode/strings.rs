@@ -17,10 +17,10 @@ use parquet::basic::{Encoding, Type};
 use super::chunk::ChunkWriter;
 use super::statistics::Bounds;
 use super::{EncodedChunk, PAGE_ROWS, packing};
+use crate::encode::sketch::Sketch;
 use crate::error::Result;
 use crate::kernels::presence::{extend_with_present, spread};
 use crate::kernels::views::INLINE_BYTES;
-use crate::table::sketch::Sketch;
 
 /// A look-up has to decompress a whole page for one value.
 const MAX_PAGE_BYTES: usize = 64 << 10;
@@ -47,7 +47,7 @@ pub(crate) fn dictionary_of(array: &ArrayRef) -> Option<(BinaryViewArray, Vec<u3
 }
 
 /// The pieces of a text column as one array with a dictionary. `None` for other types, or if too few values repeat.
-pub(in crate::table) fn with_one_dictionary(pieces: &[ArrayRef]) -> Option<ArrayRef> {
+pub(crate) fn with_one_dictionary(pieces: &[ArrayRef]) -> Option<ArrayRef> {
     let is_text = |piece: &ArrayRef| matches!(piece.data_type(), DataType::Utf8View | DataType::Dictionary(..));
     let parts: Vec<Part> =
         pieces.iter().map(|piece| is_text(piece).then(|| Part::new(piece))).collect::<Option<_>>()?;

@@ -3,16 +3,16 @@
 use wharf_catalog::Privilege::{self, *};
 use wharf_catalog::{Objects, Target};
 
-pub(super) const EVERYWHERE: Target = Target { database: None, objects: Objects::All };
+pub(crate) const EVERYWHERE: Target = Target { database: None, objects: Objects::All };
 
 const ON_TABLES: &[Privilege] = &[Select, Insert, Update, Delete, Export, Alter, Drop];
 const ON_VIEWS: &[Privilege] = &[Select, Alter, Drop];
 const ON_A_DATABASE: &[Privilege] = &[Drop, Create, CreateView];
 const IN_A_DATABASE: &[Privilege] = &[Select, Insert, Update, Delete, Export, Alter, Drop, Create, CreateView];
-pub(super) const ON_THE_SYSTEM: &[Privilege] = &[File, Process, Operate, ManageAccounts];
+pub(crate) const ON_THE_SYSTEM: &[Privilege] = &[File, Process, Operate, ManageAccounts];
 
 /// Each with its name and what it allows.
-pub(super) const ALL: [(Privilege, &str, &str); 14] = [
+pub(crate) const ALL: [(Privilege, &str, &str); 14] = [
     (Select, "SELECT", "To read a table, its history and its receipts, or a view"),
     (Insert, "INSERT", "To load rows in any way"),
     (Update, "UPDATE", "To run UPDATE"),
@@ -77,7 +77,7 @@ pub(crate) fn privileges_named(name: &str) -> Option<Vec<Privilege>> {
         .or_else(|| WITHOUT_EFFECT.contains(&name).then(Vec::new))
 }
 
-pub(super) fn possible_on(target: &Target) -> Vec<Privilege> {
+pub(crate) fn possible_on(target: &Target) -> Vec<Privilege> {
     match target.objects {
         Objects::All if target.database.is_none() => ALL.map(|entry| entry.0).to_vec(),
         Objects::All | Objects::Named(_) => IN_A_DATABASE.to_vec(),

@@ -11,6 +11,7 @@ mod integers;
 mod packing;
 #[cfg(test)]
 pub(crate) mod samples;
+pub(crate) mod sketch;
 mod statistics;
 mod strings;
 #[cfg(test)]
@@ -33,14 +34,13 @@ use parquet::schema::types::{ColumnDescPtr, TypePtr};
 
 use self::chunk::ChunkWriter;
 use self::general::GeneralEncoder;
-pub(crate) use self::strings::dictionary_of;
-pub(super) use self::strings::with_one_dictionary;
-use super::sketch::Sketch;
+use self::sketch::Sketch;
+pub(crate) use self::strings::{dictionary_of, with_one_dictionary};
 use crate::compression::{Codec, Compressor};
 use crate::error::{Error, Result};
 
 /// The unit that a selective scan or a key look-up has to decode.
-pub(super) const PAGE_ROWS: usize = 8 * 1024;
+pub(crate) const PAGE_ROWS: usize = 8 * 1024;
 /// What a footer and its page indexes take for each column chunk and each page, at most.
 const FOOTER_BYTES_PER_CHUNK: u64 = 300;
 const FOOTER_BYTES_PER_PAGE: u64 = 170;
@@ -141,7 +141,7 @@ impl FileEncoder {
 }
 
 /// A chunk of such a type has a dictionary for all its pages or for none.
-pub(super) fn has_own_pages(data_type: &DataType) -> bool {
+pub(crate) fn has_own_pages(data_type: &DataType) -> bool {
     matches!(data_type, DataType::Utf8View | DataType::BinaryView) || integers::handles(data_type)
 }
 
@@ -178,7 +178,7 @@ pub(crate) struct EncodedRowGroup {
     rows: usize,
     chunks: Vec<EncodedChunk>,
     /// One for each column.
-    pub(super) sketches: Vec<Option<Sketch>>,
+    pub(crate) sketches: Vec<Option<Sketch>>,
 }
 
 impl EncodedRowGroup {

@@ -17,8 +17,8 @@ use parquet::schema::types::ColumnDescPtr;
 use super::statistics::{self, Bounds};
 use super::{EncodedChunk, PAGE_ROWS, packing, parquet_compression};
 use crate::compression::{Codec, Compressor};
+use crate::encode::sketch::Sketch;
 use crate::error::{Error, Result};
-use crate::table::sketch::Sketch;
 
 /// A page is stored compressed only if that saves one part in this many.
 const WORTHWHILE_TEXT_SAVING: usize = 10;

@@ -8,7 +8,7 @@ use datafusion::error::Result;
 use datafusion::logical_expr::{Distinct, Expr, JoinType, LogicalPlan};
 use wharf_catalog::{Column, Table, TableId};
 
-use crate::table::TableScan;
+use super::TableScan;
 
 /// Views are part of the plan by now.
 pub(crate) fn reads_table(plan: &LogicalPlan, table: TableId) -> Result<bool> {

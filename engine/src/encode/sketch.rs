@@ -12,7 +12,7 @@ pub(crate) struct Sketch([u8; REGISTERS]);
 
 /// Every bit of the result depends on every bit of the number.
 #[inline(always)]
-pub(super) fn scramble(number: i64) -> u64 {
+pub(crate) fn scramble(number: i64) -> u64 {
     let mixed = (number as u64).wrapping_add(1).wrapping_mul(0x9E37_79B9_7F4A_7C15);
     let mixed = (mixed ^ mixed >> 32).wrapping_mul(0xD6E8_FEB8_6659_FD93);
     mixed ^ mixed >> 32

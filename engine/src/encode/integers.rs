@@ -9,10 +9,10 @@ use parquet::basic::Encoding;
 use super::chunk::ChunkWriter;
 use super::statistics::{Bounds, integer_bytes};
 use super::{EncodedChunk, packing};
+use crate::encode::sketch::Sketch;
 use crate::error::Result;
 use crate::kernels::presence::extend_with_present;
 use crate::kernels::vectorized;
-use crate::table::sketch::Sketch;
 
 /// What an entry of a sorted dictionary takes once compressed, roughly.
 const DICTIONARY_ENTRY_BITS: usize = 16;

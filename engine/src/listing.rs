@@ -19,17 +19,17 @@ pub(crate) enum Cell<T> {
 
 pub(crate) type Columns<T> = &'static [(&'static str, Cell<T>)];
 
-pub(super) type Heading = (&'static str, DataType);
+pub(crate) type Heading = (&'static str, DataType);
 
-pub(super) const TEXT: DataType = DataType::Utf8View;
-pub(super) const NUMBER: DataType = DataType::Int64;
-pub(super) const TIME: DataType = DataType::Timestamp(TimeUnit::Microsecond, None);
+pub(crate) const TEXT: DataType = DataType::Utf8View;
+pub(crate) const NUMBER: DataType = DataType::Int64;
+pub(crate) const TIME: DataType = DataType::Timestamp(TimeUnit::Microsecond, None);
 
 pub(crate) fn labels<T>(columns: Columns<T>) -> Vec<String> {
     columns.iter().map(|(label, _)| (*label).to_owned()).collect()
 }
 
-pub(super) fn headings<T>(columns: Columns<T>) -> Vec<Heading> {
+pub(crate) fn headings<T>(columns: Columns<T>) -> Vec<Heading> {
     let heading = |(label, cell): &(&'static str, Cell<T>)| match cell {
         Cell::Text(_) => (*label, TEXT),
         Cell::Number(_) => (*label, NUMBER),
@@ -42,7 +42,7 @@ pub(crate) fn schema<T>(columns: Columns<T>) -> SchemaRef {
     schema_under(&headings(columns))
 }
 
-pub(super) fn schema_under(headings: &[Heading]) -> SchemaRef {
+pub(crate) fn schema_under(headings: &[Heading]) -> SchemaRef {
     let field = |(label, data_type): &Heading| Field::new(label.to_lowercase(), data_type.clone(), true);
     Arc::new(Schema::new(headings.iter().map(field).collect::<Vec<_>>()))
 }
@@ -66,19 +66,19 @@ pub(crate) fn in_memory<T>(columns: Columns<T>, records: &[T]) -> Result<NamedTa
 }
 
 /// Some of the columns under other labels, as a SHOW statement has them. `chosen` has each new label with its old one.
-pub(super) fn excerpt<T>(columns: Columns<T>, records: &[T], chosen: &[(&str, &str)]) -> Result<NamedTable> {
+pub(crate) fn excerpt<T>(columns: Columns<T>, records: &[T], chosen: &[(&str, &str)]) -> Result<NamedTable> {
     let all = batch(columns, records)?;
     let positions = chosen.iter().map(|(_, old)| all.schema().index_of(&old.to_lowercase()));
     let positions = positions.collect::<Result<Vec<_>, _>>()?;
     table_of(all.project(&positions)?, chosen.iter().map(|(new, _)| (*new).to_owned()).collect())
 }
 
-pub(super) fn table_of(rows: RecordBatch, labels: Vec<String>) -> Result<NamedTable> {
+pub(crate) fn table_of(rows: RecordBatch, labels: Vec<String>) -> Result<NamedTable> {
     let provider = Arc::new(MemTable::try_new(rows.schema(), vec![vec![rows]])?);
     Ok(NamedTable { provider, column_spellings: labels })
 }
 
-pub(super) fn yes_or_no(is_so: bool) -> Option<String> {
+pub(crate) fn yes_or_no(is_so: bool) -> Option<String> {
     text(if is_so { "YES" } else { "NO" })
 }
 

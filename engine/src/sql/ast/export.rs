@@ -3,9 +3,9 @@
 use sqlparser::ast::Query;
 use wharf_catalog::ExportState;
 
+use super::Name;
 use crate::error::Result;
 use crate::properties::Properties;
-use crate::sql::ast::Name;
 use crate::sql::{Cursor, FileFunction, quote_name};
 
 pub(crate) struct ExportStatement {
@@ -31,7 +31,7 @@ pub(crate) struct TableExport {
 }
 
 impl TableExport {
-    pub(super) fn query(&self, database: &str) -> Result<Box<Query>> {
+    pub fn query(&self, database: &str) -> Result<Box<Query>> {
         let list = |names: &Vec<String>| names.iter().map(|name| quote_name(name)).collect::<Vec<_>>().join(", ");
         let columns = self.columns.as_ref().map_or("*".to_owned(), list);
         let mut text = format!("SELECT {columns} FROM {}.{}", quote_name(database), quote_name(&self.table.name));

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use tokio::sync::watch;
 
-use crate::engine::Core;
 use crate::error::Result;
+use crate::table::Warehouse;
 
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
 const LAST_PAUSE: Duration = Duration::from_secs(12 * 3600);
@@ -22,8 +22,8 @@ impl Sweeps {
 }
 
 /// True if the last sweep succeeded, and false if it failed or the server stopped first.
-pub(crate) async fn repeatedly<F: Future<Output = Result<()>>>(core: &Core, sweep: impl Fn() -> F) -> bool {
-    let (mut hastened, mut pause) = (core.sweeps.0.subscribe(), FIRST_PAUSE);
+pub(crate) async fn repeatedly<F: Future<Output = Result<()>>>(warehouse: &Warehouse, sweep: impl Fn() -> F) -> bool {
+    let (mut hastened, mut pause) = (warehouse.sweeps.0.subscribe(), FIRST_PAUSE);
     let sweeping = async {
         loop {
             if tokio::time::timeout(pause, hastened.changed()).await.is_ok() {
@@ -37,5 +37,5 @@ pub(crate) async fn repeatedly<F: Future<Output = Result<()>>>(core: &Core, swee
             pause *= 2;
         }
     };
-    core.stopping.run_until_cancelled(sweeping).await.unwrap_or(false)
+    warehouse.stopping.run_until_cancelled(sweeping).await.unwrap_or(false)
 }

@@ -1,14 +1,15 @@
 //! Statements as they were written. Nothing here has been checked against the catalog.
 
+mod account;
+mod export;
+
 use sqlparser::ast::{Expr, Query};
 use wharf_catalog::{Aggregate, ColumnDefault, ColumnType, KeyModel, Principal, TimeUnit};
 
-use crate::access::AccountChange;
-use crate::export::{ExportCondition, ExportStatement};
+pub(crate) use self::account::{AccountChange, Level, Named, Privileges, UserOptions};
+pub(crate) use self::export::{ExportCondition, ExportSource, ExportStatement, TableExport};
 use crate::formats::FormatClauses;
-use crate::load::ResourceChange;
 use crate::properties::Properties;
-use crate::system::FixedListing;
 
 pub(crate) enum Parsed {
     Query(Box<Query>),
@@ -107,7 +108,7 @@ pub(crate) enum Show {
     TableStatus(Option<String>),
     Index(Name),
     CreateView(Name),
-    Fixed(&'static FixedListing),
+    Fixed(FixedListing),
     Grants { of: Option<Principal>, with_roles: bool },
     Users,
     Roles,
@@ -416,4 +417,24 @@ pub(crate) enum Alteration {
 pub(crate) enum ColumnPlace {
     First,
     After(String),
+}
+
+pub(crate) enum ResourceChange {
+    Create { if_not_exists: bool, properties: Properties },
+    Alter(Properties),
+    Drop { if_exists: bool },
+}
+
+/// One that is the same on every server, and for every user.
+#[derive(Clone, Copy)]
+pub(crate) enum FixedListing {
+    Catalogs,
+    CharacterSets,
+    Collations,
+    Engines,
+    Events,
+    Routines,
+    MaterializedViews,
+    Plugins,
+    Triggers,
 }
