@@ -147,11 +147,13 @@ impl Engine {
         Ok(Self { core, _threads: Arc::new(threads) })
     }
 
+    #[doc(hidden)]
     pub fn session_count(&self) -> usize {
         self.core.sessions.list().len()
     }
 
     /// Since the engine was opened.
+    #[doc(hidden)]
     pub fn statement_count(&self) -> u64 {
         self.core.sessions.statements.load(Ordering::Relaxed)
     }
@@ -162,11 +164,13 @@ impl Engine {
         Session::new(self.clone(), id, user, host)
     }
 
+    #[doc(hidden)]
     pub fn set_addresses(&self, addresses: Addresses) {
         *self.core.addresses.lock() = Some(addresses);
     }
 
     /// A load's rejected rows and changed values, one to a line, by the name in its URL.
+    #[doc(hidden)]
     pub async fn error_log(&self, name: &str) -> Result<Option<String>> {
         let (core, name) = (self.core.clone(), name.to_owned());
         let read = move || {

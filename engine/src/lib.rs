@@ -71,12 +71,19 @@ mod zone;
 
 pub use backup::{BackupPlace, BackupReport, back_up, restore};
 pub use check::{CheckReport, check};
-pub use cluster::{Worker, WorkerOptions};
-pub use engine::{Addresses, Engine};
+pub use engine::Engine;
 pub use error::{Error, ErrorKind};
 pub use load::{FileRequest, LoadReport, StreamRequest, TransactionName, TransactionState, TransactionStep};
 pub use options::Options;
-pub use session::{ColumnOrigin, Done, MYSQL_VERSION, Outcome, Prepared, ResultColumn, Rows, Session};
+pub use session::{ColumnOrigin, Done, Outcome, Prepared, ResultColumn, Rows, Session};
 pub use sql::{Parameter, Statement};
-pub use survey::{Survey, SurveyPlan};
 pub use values::TextFormatter;
+
+/// For the `wharf` program alone. Like the methods that are hidden, these may change in any release.
+#[doc(hidden)]
+pub mod program {
+    pub use crate::cluster::{Worker, WorkerOptions};
+    pub use crate::engine::Addresses;
+    pub use crate::session::MYSQL_VERSION;
+    pub use crate::survey::{Survey, SurveyPlan};
+}

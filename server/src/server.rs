@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 
 use tokio::net::TcpListener;
 use tokio_util::task::TaskTracker;
-use wharf_engine::{Addresses, Engine};
+use wharf_engine::Engine;
+use wharf_engine::program::Addresses;
 
 use crate::admission::{Logins, Seats};
 use crate::error::{Error, Result};

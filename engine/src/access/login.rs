@@ -91,12 +91,14 @@ fn is_local(address: &str) -> bool {
 }
 
 impl Engine {
+    #[doc(hidden)]
     pub fn root_has_password(&self) -> bool {
         self.core.catalog.accounts().get(&root()).is_some_and(|root| root.password.is_some())
     }
 
     /// Checks a MySQL client's answer to `salt`: 32 bytes for `caching_sha2_password`, 20 for
     /// `mysql_native_password`, and none for an empty password. `host` is the client's address.
+    #[doc(hidden)]
     pub fn verify_login(&self, user: &str, host: &str, salt: &[u8], scramble: &[u8]) -> bool {
         self.admits(user, host, |stored| verify(stored, salt, scramble))
     }

@@ -3,6 +3,7 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
@@ -10,6 +11,7 @@ use datafusion::execution::{SessionState, TaskContext};
 use datafusion::logical_expr::LogicalPlan;
 use datafusion_distributed::{DistributedMetricsFormat, display_plan_ascii, rewrite_distributed_plan_with_metrics};
 use futures::{StreamExt, TryStreamExt, future, stream};
+use tokio::time::timeout;
 
 use super::stages::{Finish, Staging};
 use super::{Backend, Run, Tries, live_workers};
@@ -18,6 +20,8 @@ use crate::error::{Error, Result};
 use crate::memory::Thrift;
 use crate::operator::{Batches, Call, Operator, Plan, execute_all};
 use crate::table::ScanExec;
+
+const WAIT_FOR_MEASUREMENTS: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
 pub(crate) struct Spread {
@@ -75,7 +79,9 @@ impl Spread {
         let (workers, task) = (live_workers(&self.core), self.state.task_ctx());
         let Ok((plan, task)) = self.staging(&workers, true).stages(&|rows| rows, &task).await else { return Ok(None) };
         execute_all(&plan, task)?.try_for_each(async |_| Ok(())).await?;
-        let measured = rewrite_distributed_plan_with_metrics(plan, DistributedMetricsFormat::Aggregated).await?;
+        // A task that was never started, or whose worker has gone, sends none.
+        let measuring = rewrite_distributed_plan_with_metrics(plan.clone(), DistributedMetricsFormat::Aggregated);
+        let measured = timeout(WAIT_FOR_MEASUREMENTS, measuring).await.unwrap_or(Ok(plan))?;
         Ok(Some(display_plan_ascii(measured.as_ref(), true)))
     }
 

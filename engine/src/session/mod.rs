@@ -108,36 +108,42 @@ impl Session {
     }
 
     /// Ready once the connection should end: it was killed, or its user was dropped.
+    #[doc(hidden)]
     pub fn closed(&self) -> impl Future<Output = ()> + Send + use<> {
         self.registration.activity.closed.clone().cancelled_owned()
     }
 
     /// `wait_timeout`: how long the client may send no command.
+    #[doc(hidden)]
     pub fn idle_timeout(&self) -> Duration {
         self.seconds("wait_timeout")
     }
 
     /// `net_read_timeout`: how long it may pause within a command or a file.
+    #[doc(hidden)]
     pub fn read_timeout(&self) -> Duration {
         self.seconds("net_read_timeout")
     }
 
     /// `net_write_timeout`: how long it may leave a reply unread.
+    #[doc(hidden)]
     pub fn write_timeout(&self) -> Duration {
         self.seconds("net_write_timeout")
     }
 
     /// Of the latest statement.
+    #[doc(hidden)]
     pub fn warning_count(&self) -> u16 {
         self.scope.diagnostics.raised()
     }
 
-    /// What [`warning_count`](Self::warning_count) counts.
+    /// Of the latest statement.
     pub fn warnings(&self) -> Vec<String> {
         self.scope.diagnostics.warnings[..self.warning_count().into()].to_vec()
     }
 
     /// For SHOW STATUS.
+    #[doc(hidden)]
     pub fn set_encrypted(&mut self, cipher: &str) {
         cipher.clone_into(&mut self.scope.cipher);
     }

@@ -15,7 +15,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tracing::level_filters::LevelFilter;
-use wharf_engine::{Worker, WorkerOptions};
+use wharf_engine::program::{Worker, WorkerOptions};
 
 use self::flags::Flags;
 use self::process::{allow_all_descriptors, log_to_stderr};

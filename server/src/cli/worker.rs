@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use clap::Args;
 use clap::builder::BoolishValueParser;
 use serde::Deserialize;
-use wharf_engine::WorkerOptions;
+use wharf_engine::program::WorkerOptions;
 
 use super::config::{Config, file_roots, read_pem};
 use super::memory_size::MemorySize;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use clap::Args;
-use wharf_engine::{Survey, SurveyPlan};
+use wharf_engine::program::{Survey, SurveyPlan};
 
 use super::connection::{Connection, ConnectionFlags};
 use super::output::grid;
@@ -206,13 +206,10 @@ impl LoadCommand {
             (false, _) => {}
         }
         receipt.findings().iter().try_for_each(|line| say(&format!("  {line}")))?;
-        match (receipt.is_success(), receipt.number_filtered_rows) {
-            (true, _) => Ok(()),
-            (false, 0) => Err(source.blame(format!("none of it was loaded. {}", receipt.message))),
-            (false, _) => Err(source.blame(format!(
-                "none of it was loaded. {}\nMend those rows, or let the others in with --max-filter-ratio",
-                receipt.message
-            ))),
+        if receipt.is_success() {
+            Ok(())
+        } else {
+            Err(source.blame(format!("none of it was loaded. {}", receipt.reason())))
         }
     }
 

@@ -8,10 +8,10 @@ use super::counted;
 #[serde(default, rename_all = "PascalCase")]
 pub(super) struct Receipt {
     status: String,
-    pub message: String,
+    message: String,
     pub label: String,
     pub number_loaded_rows: u64,
-    pub number_filtered_rows: u64,
+    number_filtered_rows: u64,
     number_unselected_rows: u64,
     number_changed_values: u64,
     changed_values: Option<String>,
@@ -42,6 +42,15 @@ impl Receipt {
             (true, Self { existing_job: Some(first), .. }) => Self { status: "Success".to_owned(), ..*first },
             (_, other) => other,
         }
+    }
+
+    /// Why it failed, without what the findings have said.
+    pub fn reason(&self) -> String {
+        let Some((_, counted)) = self.message.split_once("too many filtered rows. ") else {
+            return self.message.clone();
+        };
+        let counted = counted.split(" First: ").next().unwrap_or(counted);
+        format!("{counted} Mend them, or let the others in with --max-filter-ratio")
     }
 
     /// What did not arrive whole, a line for each finding.

@@ -6,7 +6,7 @@ use axum::response::Response;
 use serde_json::{Value, json};
 use tokio::runtime::Handle;
 use tokio::task::spawn_blocking;
-use wharf_engine::Survey;
+use wharf_engine::program::Survey;
 
 use super::caller::Caller;
 use super::query::execute;

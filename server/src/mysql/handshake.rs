@@ -2,7 +2,7 @@
 
 use opensrv_mysql::CapabilityFlags;
 use rand::Rng;
-use wharf_engine::MYSQL_VERSION;
+use wharf_engine::program::MYSQL_VERSION;
 
 use super::columns::UTF8MB4;
 use super::packet::Fields;

@@ -87,13 +87,17 @@ def test_running_jobs_show_up_by_themselves_and_can_be_cancelled(browser, url, s
     browser.sees("Nothing has been exported")
     (tmp_path / "a.csv").write_text("tea\t3\n")
     shop.query('ADMIN SET FRONTEND CONFIG ("max_broker_load_job_concurrency" = "0")')
-    shop.query(f'LOAD LABEL slow (DATA INFILE("file://{tmp_path}/a.csv") INTO TABLE prices) WITH BROKER')
+    shop.query(
+        f'LOAD LABEL slow (DATA INFILE("file://{tmp_path}/a.csv") INTO TABLE prices) WITH BROKER'
+    )
     browser.sees("PENDING")
     browser.click("Cancel")
     browser.sees("CANCELLED")
 
     shop.query("INSERT INTO prices VALUES ('tea', 3)")
-    shop.query(f'EXPORT TABLE prices WHERE sleep(price * 100) IS NOT NULL TO "file://{tmp_path}/out/"')
+    shop.query(
+        f'EXPORT TABLE prices WHERE sleep(price * 100) IS NOT NULL TO "file://{tmp_path}/out/"'
+    )
     browser.sees("EXPORTING")
     browser.click("Cancel")
     browser.until(lambda: browser.text().count("CANCELLED") == 2)

@@ -1,8 +1,8 @@
 """Table files in MinIO and in HDFS, under one server."""
 
-import pymysql
 import shutil
 
+import pymysql
 import pytest
 
 from clusters import until

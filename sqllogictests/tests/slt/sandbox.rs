@@ -16,7 +16,7 @@ use tempfile::TempDir;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::sync::Mutex;
 use wharf::{Server, Settings};
-use wharf_engine::{Worker, WorkerOptions};
+use wharf_engine::program::{Worker, WorkerOptions};
 
 use crate::client::POLL_INTERVAL;
 use crate::failure::{Failure, Result, unless_hung};

@@ -176,11 +176,15 @@ fn set_password(cursor: &mut Cursor) -> Result<AccountChange> {
     })
 }
 
+/// Looking further ahead takes ever longer, and a list of every privilege is far shorter.
+const MAX_PRIVILEGE_TOKENS: usize = 1000;
+
 fn grant_or_revoke(cursor: &mut Cursor, is_grant: bool) -> Result<AccountChange> {
     let preposition = if is_grant { "TO" } else { "FROM" };
     let grantees = |cursor: &mut Cursor| cursor.expect(preposition).and_then(|()| cursor.list(grantee));
-    let mut ahead =
-        (0..).map(|ahead| cursor.peek(ahead)).take_while(|token| **token != Token::EOF && !is_word(token, preposition));
+    let mut ahead = (0..MAX_PRIVILEGE_TOKENS)
+        .map(|ahead| cursor.peek(ahead))
+        .take_while(|token| **token != Token::EOF && !is_word(token, preposition));
     if !ahead.any(|token| is_word(token, "ON")) {
         if !is_grant && cursor.take_any(&["ALL PRIVILEGES", "ALL"]).is_some() {
             cursor.take_token(Token::Comma);
