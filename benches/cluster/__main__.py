@@ -18,7 +18,7 @@ def main() -> None:
     parser.add_argument(
         "--rows", type=positive(int), default=6_000_000, help="default: %(default)s"
     )
-    parser.add_argument("--runs", type=positive(int), default=5, help="default: %(default)s")
+    parser.add_argument("--runs", type=positive(int), default=9, help="default: %(default)s")
     add_choice_of_several(parser, "--parts", ("scaling", "model"))
     add_wharf_binary(parser)
     options = parser.parse_args()

@@ -44,7 +44,7 @@ def report(binary: Path, customers: Dataset, scratch: Path) -> str:
         ("Each worker's share", prices.share),
         ("Each source file", prices.source_file),
         ("Each file written", prices.written_file),
-        ("Each GB of source, for the checksums of what it becomes", prices.gigabyte),
+        ("Each GB of source, for checksums and reports of progress", prices.gigabyte),
     ]
     rows = [(name, f"{1000 * seconds:.2f} ms") for name, seconds in measured]
     rows.append(("For comparison, a worker's core for each GB", f"{prices.worker_gigabyte:.1f} s"))
@@ -69,7 +69,10 @@ def _measure(binary: Path, customers: Path, directory: Path) -> Prices:
     parquet.write_table(pa.table({"k": range(MANY_FILES)}), directory / "all.parquet")
     for number in range(COPIES):
         (directory / f"copy{number}.parquet").hardlink_to(customers)
-    few = directory / f"small00{{{','.join(f'{n:02}' for n in range(MANY_WORKERS))}}}.parquet"
+    (directory / "few").mkdir()
+    for number in range(MANY_WORKERS):
+        (directory / f"few/{number}.parquet").hardlink_to(directory / f"small{number:04}.parquet")
+    few = directory / "few/*.parquet"
 
     (directory / "one").mkdir()
     with start(binary, 1, directory, directory / "one") as site:
@@ -78,6 +81,7 @@ def _measure(binary: Path, customers: Path, directory: Path) -> Prices:
         many_written = _usual(site, directory / "all.parquet", "PARTITION BY (k)")
         site.client.query(CUSTOMER.wharf_definition)
         large = site.load(directory / "copy*.parquet", CUSTOMER.name)
+        idle = site.idle_seconds(large.seconds)
     (directory / "many").mkdir()
     with start(binary, MANY_WORKERS, directory, directory / "many") as site:
         site.client.query('ADMIN SET FRONTEND CONFIG ("min_bytes_per_broker_scanner" = "1")')
@@ -95,7 +99,7 @@ def _measure(binary: Path, customers: Path, directory: Path) -> Prices:
         share=more(shared, alone, MANY_WORKERS - 1),
         source_file=more(many_read, tiny, MANY_FILES - 1),
         written_file=written_file,
-        gigabyte=more(large, tiny, gigabytes),
+        gigabyte=more(large, tiny, gigabytes) - idle / gigabytes,
         worker_gigabyte=large.worker_seconds / gigabytes,
     )
 

@@ -109,8 +109,10 @@ impl Engine {
 
         let (cores, threads, memory_limit_bytes) = (core_count(), CpuThreads::start()?, options.memory_limit_bytes);
         let machine = Arc::new(Machine { storage, memory, policy, temporary_directory, memory_limit_bytes, cores, io });
-        let builder = SessionStateBuilder::new_from_existing(sql::base_state().clone());
+        let builder = SessionStateBuilder::new_from_existing(sql::base_state().clone())
+            .with_physical_optimizer_rules(optimizer::physical_rules(Thrift::Usual));
         let mut state = builder.with_runtime_env(runtime).with_query_planner(Arc::new(CommandPlanner)).build();
+        optimizer::configure(state.config_mut().options_mut());
         state.config_mut().set_extension(machine.clone());
         let cluster = Cluster::new(&options, &catalog, &machine)?;
         let warehouse = Arc::new(Warehouse {

@@ -85,6 +85,8 @@ async fn every_node_makes_the_round_trip() {
         INSERT INTO sums SELECT $1, $2 FROM FILES("path" = "file://DIR/a.csv", "format" = "csv");
         SELECT k FROM t WHERE cast(v AS DATE) IS NULL ORDER BY v LIMIT 1;
         SELECT * FROM sums FOR VERSION AS OF 2 INTO OUTFILE "file://DIR/out/";
+        CREATE TABLE large AS SELECT value AS k FROM generate_series(1, 300000);
+        SELECT count(*) FROM large a JOIN large b ON a.k = b.k;
         SELECT t.k, sum(t.v + s.v) FROM t JOIN sums s ON t.k = s.k GROUP BY 1"#;
     assert_eq!(site.run(sql).await, ["2 60"]);
 

@@ -15,9 +15,7 @@ mod table;
 
 use std::sync::Arc;
 
-use datafusion::common::ScalarValue;
 use datafusion::execution::SessionState;
-use datafusion::logical_expr::Expr;
 
 use self::options::ReadOptions;
 pub(crate) use self::options::{take_path, without_prefixes};
@@ -29,10 +27,7 @@ use self::source::Source;
 use crate::error::{Error, Result};
 use crate::remote::{Credentials, Remote};
 use crate::session::Scope;
-use crate::sql::{FileCall, FileFunction, NamedTable};
-
-/// By the number of the call.
-struct BoundTables(Vec<NamedTable>);
+use crate::sql::{BoundTables, FileCall, NamedTable};
 
 /// Gives the statement's state a table for each call.
 pub(crate) async fn bind(calls: Vec<FileCall>, scope: &Scope, state: &mut SessionState) -> Result<()> {
@@ -67,18 +62,4 @@ async fn open(options: ReadOptions, is_described: bool, remote: Arc<Remote>, sco
     files.retain(|file| file.size > 0);
     let source = Source::new(options, files, remote, scope.zone()?).await?;
     if is_described { listing::columns(&source.columns) } else { Ok(table::of(source, &scope.core)) }
-}
-
-/// `None` for any other table function.
-pub(crate) fn bound_table(state: &SessionState, name: &str, arguments: &[Expr]) -> Result<Option<NamedTable>> {
-    if FileFunction::named(name).is_none() {
-        return Ok(None);
-    }
-    if let (Some(tables), [Expr::Literal(ScalarValue::Int64(Some(number)), _)]) =
-        (state.config().get_extension::<BoundTables>(), arguments)
-        && let Some(NamedTable { provider, column_spellings }) = tables.0.get(*number as usize)
-    {
-        return Ok(Some(NamedTable { provider: provider.clone(), column_spellings: column_spellings.clone() }));
-    }
-    Err(Error::invalid(format!(r#"{name}() takes properties, as in FILES("path" = "s3://bucket/key")"#)))
 }

@@ -3,14 +3,17 @@
 //! The properties hold secrets, so they are taken out of the tokens before anything is parsed. What
 //! is left, and all that a plan, a label or an error can show, is `files(<number of the call>)`.
 
+use datafusion::common::ScalarValue;
+use datafusion::execution::SessionState;
+use datafusion::logical_expr::Expr;
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 use wharf_catalog::ColumnType;
 
-use super::Statement;
 use super::cursor::{Cursor, is_word};
 use super::tokens::tokenize;
 use super::types::parse_type;
-use crate::error::Result;
+use super::{NamedTable, Statement};
+use crate::error::{Error, Result};
 use crate::properties::Properties;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -86,4 +89,21 @@ pub(crate) fn parse_columns(text: &str) -> Result<Vec<(String, ColumnType)>> {
             }
         }
     })
+}
+
+/// By the number of the call.
+pub(crate) struct BoundTables(pub Vec<NamedTable>);
+
+/// `None` for any other table function.
+pub(super) fn bound_table(state: &SessionState, name: &str, arguments: &[Expr]) -> Result<Option<NamedTable>> {
+    if FileFunction::named(name).is_none() {
+        return Ok(None);
+    }
+    if let (Some(tables), [Expr::Literal(ScalarValue::Int64(Some(number)), _)]) =
+        (state.config().get_extension::<BoundTables>(), arguments)
+        && let Some(NamedTable { provider, column_spellings }) = tables.0.get(*number as usize)
+    {
+        return Ok(Some(NamedTable { provider: provider.clone(), column_spellings: column_spellings.clone() }));
+    }
+    Err(Error::invalid(format!(r#"{name}() takes properties, as in FILES("path" = "s3://bucket/key")"#)))
 }

@@ -40,7 +40,7 @@ mod using;
 pub(crate) use compile::{Compiled, ExprCompiler, columns_in};
 pub(crate) use constants::{SessionValues, constant_row};
 pub(crate) use cursor::Cursor;
-pub(crate) use file_calls::{FileCall, FileFunction, parse_columns, take_file_calls};
+pub(crate) use file_calls::{BoundTables, FileCall, FileFunction, parse_columns, take_file_calls};
 pub use parameters::Parameter;
 pub(crate) use parse::{DEFAULT_CATALOG, column_list, name_list, parse, variable_hints};
 pub(crate) use physical_properties::take_physical_properties;

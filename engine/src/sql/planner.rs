@@ -20,13 +20,13 @@ use datafusion::prelude::SessionConfig;
 use datafusion::sql::planner::{NullOrdering, ParserOptions, SqlToRel};
 use sqlparser::ast::Value;
 
+use super::file_calls::bound_table;
 use super::labels::Spellings;
 use super::table_choice::{PastRequest, TableChoice};
 use super::unnest::UnnestPlanner;
 use crate::error::{Error, ErrorKind};
-use crate::memory::Thrift;
 use crate::zone::Zone;
-use crate::{files, functions, optimizer, semantics};
+use crate::{functions, semantics};
 
 /// What the names in a statement refer to.
 pub(crate) trait Environment {
@@ -55,11 +55,10 @@ pub(crate) struct NamedTable {
     pub column_spellings: Vec<String>,
 }
 
-/// Our functions and rules, with no tables.
+/// Our functions and logical rules, with no tables.
 pub(crate) fn base_state() -> &'static SessionState {
     static STATE: LazyLock<SessionState> = LazyLock::new(|| {
-        let mut config = SessionConfig::new().with_create_default_catalog_and_schema(false);
-        optimizer::configure(config.options_mut());
+        let config = SessionConfig::new().with_create_default_catalog_and_schema(false);
         SessionStateBuilder::new()
             .with_config(config)
             .with_scalar_functions([functions::scalar_functions(), semantics::functions()].concat())
@@ -70,7 +69,6 @@ pub(crate) fn base_state() -> &'static SessionState {
             .with_relation_planners(vec![Arc::new(UnnestPlanner)])
             .with_analyzer_rules(semantics::analyzer_rules())
             .with_optimizer_rules(semantics::optimizer_rules())
-            .with_physical_optimizer_rules(optimizer::physical_rules(Thrift::Usual))
             .build()
     });
     &STATE
@@ -137,7 +135,7 @@ impl ContextProvider for Planner<'_> {
     }
 
     fn get_table_function_source(&self, name: &str, arguments: Vec<Expr>) -> Result<Arc<dyn TableSource>> {
-        if let Some(table) = files::bound_table(self.state, name, &arguments)? {
+        if let Some(table) = bound_table(self.state, name, &arguments)? {
             table.column_spellings.iter().for_each(|column| self.spellings.borrow_mut().remember(column));
             return Ok(provider_as_source(table.provider));
         }

@@ -77,11 +77,19 @@ fn declared_separator(text: &str) -> Option<u8> {
 
 /// The library's choice is a score, and always has a winner. So rows that all divide alike count for more.
 fn choose(divisions: [Division; 4], text: &str) -> Result<Division> {
-    let best = divisions.iter().map(Division::fit).max().unwrap_or_default();
-    let mut tied: Vec<_> = divisions.into_iter().filter(|division| division.fit() == best).collect();
+    // A decimal comma in every row divides them evenly too, and would make a title of the header.
+    let dividing: Vec<_> = divisions.iter().filter(|it| it.width > 1).map(|it| it.separator as char).collect();
+    let fit = |division: &Division| match division.fit() {
+        Fit::BelowTitle if division.rows[division.title_rows].1.iter().any(|cell| cell.contains(&*dividing)) => {
+            Fit::Doubtful
+        }
+        fit => fit,
+    };
+    let best = divisions.iter().map(fit).max().unwrap_or_default();
+    let mut tied: Vec<_> = divisions.into_iter().filter(|division| fit(division) == best).collect();
     let position = match (best, &tied[..]) {
         (Fit::OneField, _) => tied.iter().position(|it| !text.contains(it.separator as char)),
-        (Fit::EveryRow, [one, other, ..]) => {
+        (Fit::Doubtful | Fit::BelowTitle | Fit::EveryRow, [one, other, ..]) => {
             let [one, other] = [one, other].map(|division| division.separator.escape_ascii());
             return Err(Error::invalid(format!(
                 "Both '{one}' and '{other}' divide every line evenly; say which separates the fields with --separator"
@@ -108,6 +116,8 @@ fn stands_out(rows: &[(usize, Vec<String>)]) -> bool {
 enum Fit {
     #[default]
     OneField,
+    /// Below a title, but another separator could divide its header.
+    Doubtful,
     MostRows,
     BelowTitle,
     EveryRow,

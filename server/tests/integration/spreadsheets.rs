@@ -26,6 +26,8 @@ fn every_spelling_of_a_file_gives_the_same_table() {
         CLEAN.replace("2024-03-25", "25-Mar-2024").replace("2024-12-01", "01-Dec-2024"),
         format!("Sales of 2024\n\n{CLEAN}"),
         format!("Sales of 2024,,,,\n,,,,\n{CLEAN},,,,\n,,,,\n"),
+        format!("Sales of 2024\n\n{}", semicolons.replace("Ada, A.", "\"Ada, A.\"")),
+        format!("Sales, 2024\n{semicolons}"),
         format!("sep=;\n{semicolons}"),
         semicolons.to_owned(),
         semicolons.replace("1.234", "1\u{a0}234"),
@@ -62,6 +64,14 @@ fn a_doubt_names_the_flag_that_settles_it_and_creates_nothing() {
         desk.ok(&format!("{line} {flag}{}", if flag.contains("separator") { " --text a,b" } else { "" }));
         assert_eq!(desk.rows(&format!("select * from d{number}.t order by 1"))[0], first_row);
     }
+}
+
+#[test]
+fn a_decimal_comma_is_no_separator_even_if_a_row_is_short() {
+    let desk = Desk::new();
+    desk.write("in.csv", "item;price;size\ntea;3,50;S\ncake;1,25;M\nsoup;2,75\npie;4,00;L\n");
+    desk.ok("wharf load in.csv --table test.t --create --max-filter-ratio 0.5");
+    assert_eq!(desk.rows("select * from t order by 1"), ["cake 1.25 M", "pie 4.00 L", "tea 3.50 S"]);
 }
 
 #[test]
