@@ -1,6 +1,7 @@
 """What each part of a load costs its coordinator, and what that would come to with many workers."""
 
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
@@ -21,6 +22,14 @@ REPEATS = 7
 WORKER_CORES = 16
 WORKER_GIGABYTES = 100
 FILE_GIGABYTES = 0.25
+HEADINGS = (
+    "Workers",
+    "Source",
+    "Workers' time",
+    "Coordinator's",
+    "Of the ideal speed",
+    "Cores to watch them",
+)
 
 
 @dataclass(frozen=True)
@@ -32,6 +41,8 @@ class Prices:
     source_file: float
     written_file: float
     gigabyte: float
+    watching: float
+    """For each second that a share runs: its reports of progress, and probes."""
     worker_gigabyte: float
     """Seconds of a worker's."""
 
@@ -44,13 +55,13 @@ def report(binary: Path, customers: Dataset, scratch: Path) -> str:
         ("Each worker's share", prices.share),
         ("Each source file", prices.source_file),
         ("Each file written", prices.written_file),
-        ("Each GB of source, for checksums and reports of progress", prices.gigabyte),
+        ("Each GB of source, for the descriptions of what it becomes", prices.gigabyte),
+        ("Each second that a share runs, for progress and probes", prices.watching),
     ]
     rows = [(name, f"{1000 * seconds:.2f} ms") for name, seconds in measured]
     rows.append(("For comparison, a worker's core for each GB", f"{prices.worker_gigabyte:.1f} s"))
-    headings = ("Workers", "Source", "Workers' time", "Coordinator's", "Share of the ideal speed")
     modelled = [_predict(prices, workers) for workers in (10, 100, 1000)]
-    return f"{table(('Cost', 'Measured'), rows, 1)}\n\nA model:\n\n{table(headings, modelled, 0)}"
+    return f"{table(('Cost', 'Measured'), rows, 1)}\n\nA model:\n\n{table(HEADINGS, modelled, 0)}"
 
 
 def _predict(prices: Prices, workers: int) -> list[str]:
@@ -59,7 +70,12 @@ def _predict(prices: Prices, workers: int) -> list[str]:
     serial = prices.commit + workers * prices.share + gigabytes * prices.gigabyte
     serial += gigabytes / FILE_GIGABYTES * (prices.source_file + prices.written_file)
     times = (f"{working:.0f} s", f"{serial:.1f} s", f"{working / (working + serial):.0%}")
-    return [f"{workers:,}", f"{gigabytes / 1000:,.0f} TB", *times]
+    return [
+        f"{workers:,}",
+        f"{gigabytes / 1000:,.0f} TB",
+        *times,
+        f"{workers * prices.watching:.2f}",
+    ]
 
 
 def _measure(binary: Path, customers: Path, directory: Path) -> Prices:
@@ -80,8 +96,9 @@ def _measure(binary: Path, customers: Path, directory: Path) -> Prices:
         many_read = _usual(site, directory / "small*.parquet")
         many_written = _usual(site, directory / "all.parquet", "PARTITION BY (k)")
         site.client.query(CUSTOMER.wharf_definition)
-        large = site.load(directory / "copy*.parquet", CUSTOMER.name)
-        idle = site.idle_seconds(large.seconds)
+        with ThreadPoolExecutor(1) as sampler:
+            watching = sampler.submit(site.coordinator_rate)
+            large = site.load(directory / "copy*.parquet", CUSTOMER.name)
     (directory / "many").mkdir()
     with start(binary, MANY_WORKERS, directory, directory / "many") as site:
         site.client.query('ADMIN SET FRONTEND CONFIG ("min_bytes_per_broker_scanner" = "1")')
@@ -99,7 +116,8 @@ def _measure(binary: Path, customers: Path, directory: Path) -> Prices:
         share=more(shared, alone, MANY_WORKERS - 1),
         source_file=more(many_read, tiny, MANY_FILES - 1),
         written_file=written_file,
-        gigabyte=more(large, tiny, gigabytes) - idle / gigabytes,
+        gigabyte=more(large, tiny, gigabytes) - watching.result() * large.seconds / gigabytes,
+        watching=watching.result(),
         worker_gigabyte=large.worker_seconds / gigabytes,
     )
 

@@ -13,14 +13,7 @@ from harness.isolation import run_isolated
 from harness.markdown import table
 
 FORMATS = ("orc", "parquet", "csv")
-HEADINGS = (
-    "Source",
-    "One worker",
-    "Two",
-    "Speed-up",
-    "Between the fastest runs",
-    "The coordinator's processor time",
-)
+HEADINGS = ("Source", "One worker", "Two", "Speed-up", "The coordinator's processor time")
 
 
 def report(binary: Path, customers: Dataset, runs: int, scratch: Path) -> str:
@@ -33,7 +26,6 @@ def report(binary: Path, customers: Dataset, runs: int, scratch: Path) -> str:
             costs[count].append(run_isolated(measure, [source], scratch))
             print(f"{name} on {count}: {costs[count][-1]}", file=sys.stderr)
         one, two = (median(cost.seconds for cost in costs[count]) for count in (1, 2))
-        best_one, best_two = (min(costs[count]).seconds for count in (1, 2))
         share = median(
             cost.coordinator_seconds / (cost.coordinator_seconds + cost.worker_seconds)
             for cost in costs[2]
@@ -42,7 +34,6 @@ def report(binary: Path, customers: Dataset, runs: int, scratch: Path) -> str:
             f"{one:.2f} s",
             f"{two:.2f} s",
             f"{one / two:.2f}\N{MULTIPLICATION SIGN}",
-            f"{best_one / best_two:.2f}\N{MULTIPLICATION SIGN}",
             f"{share:.1%}",
         )
         rows.append((FORMAT_TITLES[name], *figures))

@@ -42,11 +42,12 @@ class Site:
             raise RuntimeError(f"not every worker took part: {details}")
         return Cost(seconds, after[0] - before[0], after[1] - before[1])
 
-    def idle_seconds(self, seconds: float) -> float:
-        """The processor time that the coordinator spends in so long without any work."""
+    def coordinator_rate(self) -> float:
+        """The share of a core that the coordinator uses, from a second from now until the fourth."""
+        time.sleep(1)
         before = self._used()[0]
-        time.sleep(seconds)
-        return self._used()[0] - before
+        time.sleep(3)
+        return (self._used()[0] - before) / 3
 
     def _used(self) -> tuple[float, float]:
         workers = sum(processor_seconds(worker.pid) for worker in self.workers)
