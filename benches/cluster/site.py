@@ -43,7 +43,7 @@ class Site:
         return Cost(seconds, after[0] - before[0], after[1] - before[1])
 
     def coordinator_rate(self) -> float:
-        """The share of a core that the coordinator uses, from a second from now until the fourth."""
+        """The share of a core that the coordinator uses, over three seconds of a load."""
         time.sleep(1)
         before = self._used()[0]
         time.sleep(3)
